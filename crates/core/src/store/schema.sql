@@ -1,0 +1,22 @@
+CREATE TABLE helpers (id INTEGER PRIMARY KEY, open INTEGER NOT NULL, body TEXT NOT NULL);
+CREATE INDEX open_helpers ON helpers (id) WHERE open;
+CREATE TABLE todos (id INTEGER PRIMARY KEY, open INTEGER NOT NULL, body TEXT NOT NULL);
+CREATE INDEX open_todos ON todos (id) WHERE open;
+CREATE TABLE letters (id INTEGER PRIMARY KEY, open INTEGER NOT NULL, body TEXT NOT NULL);
+CREATE TABLE questions (id INTEGER PRIMARY KEY, open INTEGER NOT NULL, body TEXT NOT NULL);
+CREATE TABLE desk (id INTEGER PRIMARY KEY, open INTEGER NOT NULL, body TEXT NOT NULL);
+
+CREATE TABLE history (id INTEGER PRIMARY KEY, at INTEGER NOT NULL, agent TEXT NOT NULL, body TEXT NOT NULL);
+CREATE INDEX history_by_time ON history (at);
+CREATE INDEX history_by_agent ON history (agent, at);
+-- The last change of each agent that is live.
+CREATE TABLE latest (agent TEXT PRIMARY KEY, body TEXT NOT NULL) WITHOUT ROWID;
+
+CREATE TABLE told (
+    channel TEXT NOT NULL,
+    key TEXT NOT NULL,
+    last INTEGER NOT NULL,
+    count INTEGER NOT NULL,
+    PRIMARY KEY (channel, key)
+) WITHOUT ROWID;
+CREATE TABLE notes (key TEXT PRIMARY KEY, at INTEGER NOT NULL, body TEXT NOT NULL) WITHOUT ROWID;

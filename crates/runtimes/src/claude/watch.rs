@@ -1,0 +1,346 @@
+//! Live sessions: each process keeps `sessions/<pid>.json`, which has its own word on what it is doing.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::Duration;
+
+use serde_json::Value;
+use turnminder_os::Process;
+use turnminder_rules::Time;
+use turnminder_rules::digest::{Call, Work};
+use turnminder_rules::peer::{Reach, SeenCommand, Sighting, State};
+use turnminder_rules::question::{Ask, Part};
+
+use super::{ABOUT, tools, transcript};
+use crate::conversation::Conversation;
+use crate::files;
+use crate::json::ValueExt;
+use crate::look::{FollowUp, Look, Watch, seen_command};
+
+/// The transcript trails the session file by a tenth of a second.
+const TRANSCRIPT_LAG: Duration = Duration::from_millis(300);
+/// The session file is rewritten in place, so it is briefly empty or torn.
+const REWRITE: Duration = Duration::from_millis(200);
+
+#[derive(Default)]
+pub struct Sessions {
+    homes: BTreeSet<PathBuf>,
+    by_file: BTreeMap<PathBuf, Session>,
+}
+
+struct Session {
+    home: PathBuf,
+    process: Process,
+    is_ours: bool,
+    /// The last content of the session file that parsed.
+    record: Value,
+    is_torn: bool,
+    record_changed: bool,
+    conversation: Option<Conversation>,
+    commands: Vec<SeenCommand>,
+    follow_up: FollowUp,
+    sighting: Option<Arc<Sighting>>,
+}
+
+pub fn session_file(home: &Path, pid: u32) -> PathBuf {
+    home.join("sessions").join(format!("{pid}.json"))
+}
+
+impl Watch for Sessions {
+    fn look(&mut self, look: &mut Look, found: &mut Vec<Arc<Sighting>>) {
+        if look.changes.sweep {
+            self.homes.insert(ABOUT.own_home(look.site));
+            self.homes.insert(ABOUT.home(&Default::default(), look.site));
+        }
+        for home in self.homes.clone() {
+            self.read_home(&home, look);
+        }
+        if look.changes.sweep {
+            self.find_other_homes(look);
+        }
+        self.by_file.retain(|file, session| session.refresh(file, look));
+        found.extend(self.by_file.values().filter_map(|session| session.sighting.clone()));
+    }
+}
+
+impl Sessions {
+    fn find_other_homes(&mut self, look: &mut Look) {
+        let known: BTreeSet<u32> = self.by_file.values().map(|session| session.process.id.pid).collect();
+        for process in look.processes(&ABOUT).iter().filter(|process| !known.contains(&process.id.pid)) {
+            let home = ABOUT.home(&look.machine.environment(process.id.pid), look.site);
+            let home = look.machine.folder(process.id.pid).unwrap_or_default().join(home);
+            if self.homes.insert(home.clone()) {
+                self.read_home(&home, look);
+            }
+        }
+    }
+
+    fn read_home(&mut self, home: &Path, look: &mut Look) {
+        let folder = home.join("sessions");
+        let mut changed: BTreeSet<PathBuf> =
+            look.changes.paths.iter().filter(|path| path.parent() == Some(&folder)).cloned().collect();
+        if look.remade(&folder) {
+            changed.extend(
+                files::list(&folder).chain(self.by_file.keys().filter(|file| file.starts_with(&folder)).cloned()),
+            );
+            look.watch_folder(folder);
+        }
+        for file in changed.into_iter().filter(|file| files::has_extension(file, "json")) {
+            let known = self.by_file.remove(&file);
+            let process = files::stem(&file).parse().ok().and_then(|pid| look.machine.process(pid));
+            let Some(process) = process else { continue };
+            let mut session = known
+                .filter(|known| known.process.id == process.id)
+                .unwrap_or_else(|| Session::new(home, &process, look));
+            session.process = process;
+            if session.read_record(&file) {
+                self.by_file.insert(file, session);
+            }
+        }
+    }
+}
+
+impl Session {
+    fn new(home: &Path, process: &Process, look: &Look) -> Session {
+        Session {
+            home: home.to_owned(),
+            process: process.clone(),
+            is_ours: look.is_ours(process),
+            record: Value::Null,
+            is_torn: false,
+            record_changed: true,
+            conversation: None,
+            commands: Vec::new(),
+            follow_up: FollowUp::default(),
+            sighting: None,
+        }
+    }
+
+    /// Returns false if the file is gone, or was left by an earlier process with this pid.
+    fn read_record(&mut self, file: &Path) -> bool {
+        let record = files::read_json(file).filter(|record| !record.text("sessionId").is_empty());
+        self.is_torn = record.is_none();
+        let Some(record) = record else {
+            let is_own = |at: Time| {
+                (ABOUT.is_process)(&self.process.name) && at + Duration::from_secs(1) >= self.process.started
+            };
+            return files::modified(file).is_some_and(|at| !self.record.is_null() || is_own(at));
+        };
+        if record["sessionId"] != self.record["sessionId"] {
+            self.conversation = None;
+        }
+        self.record_changed |= record != self.record;
+        self.record = record;
+        match self.record.text("procStart").parse::<u64>() {
+            Ok(start) if turnminder_os::EXACT_START => start == self.process.id.start,
+            _ => self.process.started <= self.time("startedAt") + Duration::from_secs(1),
+        }
+    }
+
+    /// Returns false once the process has gone.
+    fn refresh(&mut self, file: &Path, look: &mut Look) -> bool {
+        if look.exited(self.process.id) {
+            return false;
+        }
+        // A spare has no conversation yet, and a parked one's has moved to another process.
+        if self.is_ours || self.record["spare"] == true || !self.record["parkedJobId"].is_null() {
+            self.sighting = None;
+            look.wants.exits.push(self.process.id);
+            return true;
+        }
+        let due = self.follow_up.is_due(look);
+        if due && self.is_torn && !self.read_record(file) {
+            return false;
+        }
+        let record_changed = std::mem::take(&mut self.record_changed);
+        let written = self.catch_up(look, record_changed || due);
+        let command_exited = self.commands.iter().any(|command| look.exited(command.process));
+        if record_changed || due || command_exited || look.changes.sweep {
+            self.find_commands(look);
+        }
+        let shell_call = |(at, call): &(Time, Call)| {
+            call.work == Work::Shell && self.commands.iter().all(|command| command.since < *at)
+        };
+        if (record_changed && self.record["status"] != "idle") || (written && self.open_calls().any(shell_call)) {
+            self.follow_up.begin(look);
+        }
+        if record_changed || due || command_exited || written || look.changes.sweep {
+            self.publish(file, look);
+        }
+        self.follow_up.set_alarm(look);
+        true
+    }
+
+    fn catch_up(&mut self, look: &mut Look, forced: bool) -> bool {
+        let (session, cwd) = (self.record.text("sessionId"), Path::new(self.record.text("cwd")));
+        let open = |path| Conversation::new(path, cwd, ABOUT.format, look.depth);
+        let conversation =
+            self.conversation.get_or_insert_with(|| open(transcript::expected(&self.home, session, cwd)));
+        // The subagents' folder has the transcript's name, less its extension.
+        let touched = look.touched(&conversation.main.path) || look.touched(&conversation.main.path.with_extension(""));
+        if self.record.is_null() || !(forced || touched) {
+            return false;
+        }
+        let mut written = conversation.main.catch_up();
+        if let Some(path) =
+            (!conversation.main.exists()).then(|| transcript::locate(&self.home, session, cwd)).flatten()
+        {
+            *conversation = open(path);
+            written = conversation.main.catch_up();
+        }
+        let busy = self.record["status"] != "idle";
+        if busy || look.ring.is_some() {
+            written |= conversation.catch_up_subagents();
+        }
+        look.watch_file(&conversation.main.path);
+        conversation.subagent_folder().filter(|_| busy).into_iter().for_each(|folder| look.watch_folder(folder));
+        written
+    }
+
+    /// A command is a direct child, wrapped in a script that ends with `eval '<command>'`.
+    fn find_commands(&mut self, look: &Look) {
+        let children =
+            if self.record["status"] == "idle" { Vec::new() } else { look.machine.children(self.process.id.pid) };
+        let command = |child: &Process| {
+            let known = self.commands.iter().find(|command| command.process == child.id).cloned();
+            known.or_else(|| Some(seen_command(child, unwrap_command(look.machine.arguments(child.id.pid).last()?)?)))
+        };
+        self.commands = children.iter().filter_map(command).collect();
+    }
+
+    fn publish(&mut self, file: &Path, look: &mut Look) {
+        let Some(conversation) = &self.conversation else { return };
+        if self.record.is_null()
+            && look.is_settling(files::modified(file).unwrap_or_default(), REWRITE, &mut self.follow_up)
+        {
+            return;
+        }
+        let changed_at = self.time("statusUpdatedAt").max(self.time("startedAt"));
+        // Until the call is in the transcript, a plan cannot be told from a permission.
+        let unexplained = self.record["waitingFor"] == "permission prompt" && self.asking_call().is_none();
+        if unexplained && look.is_settling(changed_at, TRANSCRIPT_LAG, &mut self.follow_up) {
+            return;
+        }
+        let (state, why) = self.state();
+        let turn = conversation.main.digest.turn.as_ref();
+        let mut sighting = conversation.sighting();
+        let session = self.record.some_text("sessionId");
+        let name = |source: &str| self.record.some_text("name").filter(|_| self.record["nameSource"] == source);
+        // A `!` line has no call in the transcript until it ends.
+        let typed = |command: &SeenCommand| {
+            state == State::Working
+                && !conversation.main.digest.in_turn()
+                && command.since + TRANSCRIPT_LAG >= changed_at
+                && command.since >= sighting.sign_of_life
+        };
+        let holds = |command: &SeenCommand| {
+            typed(command) || conversation.digests().any(|digest| digest.is_held_by(command.since))
+        };
+        let commands = self
+            .commands
+            .iter()
+            .map(|command| SeenCommand { background: !(state.in_turn() && holds(command)), ..command.clone() });
+        let commands = commands.collect();
+        sighting.unreadable.extend(self.is_torn.then(|| format!("{}: not valid JSON", file.display())));
+        let menu_open = self.record["status"] == "waiting" && state == State::Idle;
+        let new = Sighting {
+            id: format!("claude:{}", session.clone().unwrap_or_else(|| format!("pid-{}", self.process.id.pid))),
+            runtime: ABOUT.name,
+            session,
+            process: Some(self.process.id),
+            engine: Some(self.process.id),
+            home: self.home.clone(),
+            cwd: self
+                .record
+                .some_text("cwd")
+                .map(PathBuf::from)
+                .or_else(|| look.machine.folder(self.process.id.pid))
+                .unwrap_or_default(),
+            since: turn
+                .and_then(|turn| turn.ended.as_ref())
+                .filter(|_| menu_open)
+                .map_or(changed_at, |(at, _)| *at)
+                .max(self.process.started),
+            started: Some(self.process.started),
+            given_name: name("user"),
+            title: name("auto").or(sighting.title.take()),
+            state,
+            why,
+            commands,
+            ..sighting
+        };
+        look.publish(&mut self.sighting, new);
+    }
+
+    fn state(&self) -> (State, String) {
+        let (status, waiting_for) = (self.record.text("status"), self.record.text("waitingFor"));
+        let word = |state, words: &str| (state, format!("Claude Code's session file says {words}"));
+        match (status, waiting_for) {
+            _ if self.record.is_null() => (State::Unknown, "its session file cannot be read".into()),
+            _ if self.process.suspended => (State::Idle, "its process is suspended, as by Ctrl-Z".into()),
+            ("busy", _) => word(State::Working, "busy"),
+            ("idle", _) => word(State::Idle, "idle"),
+            ("shell", _) => word(State::Idle, "idle, with a command in the background"),
+            ("waiting", "dialog open") => word(State::Idle, "that the person has a menu open"),
+            ("waiting", _) => word(self.wait(waiting_for), &format!("waiting: {waiting_for}")),
+            ("", _) => {
+                let turn = self.conversation.as_ref().and_then(|conversation| conversation.main.digest.turn.as_ref());
+                let open = turn.is_some_and(|turn| turn.ended.is_none() && turn.started >= Some(self.process.started));
+                let (state, marker) =
+                    if open { (State::Working, "an open turn") } else { (State::Idle, "no open turn") };
+                (state, format!("its session file has no status, and its transcript has {marker}"))
+            }
+            _ => word(State::Unknown, &format!("\"{status}\", which this version of turnminder does not know")),
+        }
+    }
+
+    fn wait(&self, waiting_for: &str) -> State {
+        let call = self.asking_call().filter(|_| matches!(waiting_for, "permission prompt" | "input needed"));
+        let ask = call.and_then(|call| call.ask.clone()).unwrap_or_else(|| match waiting_for {
+            "input needed" => Ask::question(vec![Part::new("It asks something in its terminal.", &[])]),
+            _ => Ask::permission(format!("It waits in its terminal: {waiting_for}"), None),
+        });
+        // A subagent's prompt is held back while a hook runs, so the hook leaves those alone.
+        let main = self.conversation.as_ref().map(|conversation| &conversation.main.digest);
+        let is_main = |call: &Call| main.is_some_and(|main| main.open_calls.iter().any(|(_, open)| open.id == call.id));
+        let reach = if call.is_some_and(is_main) { Reach::Hook } else { Reach::TerminalOnly };
+        State::waiting(ask, format!("{} {}", self.record["statusUpdatedAt"], call.map_or("", |call| &call.id)), reach)
+    }
+
+    /// The oldest open call that fits the dialog and is not running.
+    fn asking_call(&self) -> Option<&Call> {
+        let wants_question = self.record["waitingFor"] == "input needed";
+        let runs = |at: Time, call: &Call| {
+            self.commands.iter().any(|command| command.text == call.target && command.since + TRANSCRIPT_LAG >= at)
+        };
+        let fits = |(at, call): &&(Time, Call)| {
+            call.ask.is_some() && (call.name == tools::QUESTION_TOOL) == wants_question && !runs(*at, call)
+        };
+        self.open_calls().find(fits).map(|(_, call)| call)
+    }
+
+    fn open_calls(&self) -> impl Iterator<Item = &(Time, Call)> {
+        self.conversation.iter().flat_map(Conversation::open_calls)
+    }
+
+    fn time(&self, key: &str) -> Time {
+        Time(self.record[key].as_i64().unwrap_or_default())
+    }
+}
+
+pub fn unwrap_command(script: &str) -> Option<String> {
+    let (_, rest) = script.split_once(" && eval ")?;
+    shlex::Shlex::new(rest).next()
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn a_command_is_read_out_of_its_wrapper() {
+        let wrapped =
+            r#"source a.sh && { eval "$x"; } && eval 'echo '"'"'a && b'"'"'' < /dev/null && pwd -P >| /tmp/cwd"#;
+        assert_eq!(super::unwrap_command(wrapped).as_deref(), Some("echo 'a && b'"));
+        assert_eq!(super::unwrap_command("npx some-mcp-server"), None);
+    }
+}

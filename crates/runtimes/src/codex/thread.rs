@@ -1,0 +1,152 @@
+//! One loaded thread, and the processes that may hold it or show it.
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::Duration;
+
+use serde_json::Value;
+use turnminder_os::Process;
+use turnminder_rules::Time;
+use turnminder_rules::peer::{SeenCommand, Sighting};
+use turnminder_rules::question::Ask;
+
+use super::{ABOUT, rollout};
+use crate::conversation::Conversation;
+use crate::files;
+use crate::json::ValueExt;
+use crate::look::{FollowUp, Look};
+
+pub struct Thread {
+    pub id: String,
+    pub home: PathBuf,
+    /// The process that holds its writer lock.
+    pub holder: Process,
+    pub loaded_at: Time,
+    /// The session that it is part of, once that is known. For all but a subagent, its own id.
+    pub root: Option<String>,
+    pub conversation: Option<Conversation>,
+    /// The daemon's description, for a thread that the daemon holds.
+    pub described: Option<Value>,
+    pub is_description_stale: bool,
+    /// The loopback port of the screen that opened it.
+    pub screen_port: Option<u16>,
+    pub screen: Option<Process>,
+    pub is_subscribed: bool,
+    /// The open requests, by key.
+    pub requests: Vec<(String, Value, Ask)>,
+    pub commands: Vec<SeenCommand>,
+    /// When a command was last seen running.
+    pub ran_at: Time,
+    pub is_dirty: bool,
+    pub follow_up: FollowUp,
+    pub sighting: Option<Arc<Sighting>>,
+}
+
+/// A `codex` process, by what its arguments make it.
+#[derive(Clone)]
+pub struct Program {
+    pub process: Process,
+    pub arguments: Vec<String>,
+}
+
+pub fn lock_folder(home: &Path) -> PathBuf {
+    home.join("thread-writer-locks")
+}
+
+impl Thread {
+    pub fn new(lock: &Path, home: &Path, holder: &Process) -> Thread {
+        Thread {
+            id: files::stem(lock).to_owned(),
+            home: home.to_owned(),
+            holder: holder.clone(),
+            loaded_at: files::modified(lock).unwrap_or_default().max(holder.started),
+            root: None,
+            conversation: None,
+            described: None,
+            is_description_stale: true,
+            screen_port: None,
+            screen: None,
+            is_subscribed: false,
+            requests: Vec::new(),
+            commands: Vec::new(),
+            ran_at: Time(0),
+            is_dirty: true,
+            follow_up: FollowUp::default(),
+            sighting: None,
+        }
+    }
+
+    /// A rewind starts a second file, and the holder has the current one open.
+    pub fn follow(&mut self, rollout: &Path, look: &Look) {
+        if self.conversation.as_ref().is_some_and(|conversation| conversation.main.path == rollout) {
+            return;
+        }
+        let meta = rollout::meta(rollout);
+        let cwd = meta.as_ref().map(|meta| meta.cwd.clone()).unwrap_or_default();
+        self.root = meta.map(|meta| meta.root).or(self.root.take());
+        self.conversation = Some(Conversation::new(rollout.to_owned(), &cwd, ABOUT.format, look.depth));
+        self.is_dirty = true;
+    }
+
+    pub fn digest(&self) -> Option<&turnminder_rules::digest::Digest> {
+        self.conversation.as_ref().map(|conversation| &conversation.main.digest)
+    }
+
+    pub fn is_subagent(&self) -> bool {
+        self.root.as_ref().is_some_and(|root| *root != self.id)
+    }
+
+    pub fn status(&self) -> Option<&Value> {
+        self.described.as_ref().map(|thread| &thread["status"])
+    }
+
+    pub fn flags(&self) -> Vec<String> {
+        self.status().map(|status| status.strings("activeFlags")).unwrap_or_default()
+    }
+
+    /// Whether the rollout has an open turn that this holder began. A killed holder's stays open for good.
+    pub fn has_open_turn(&self) -> bool {
+        let turn = self.digest().and_then(|digest| digest.turn.as_ref());
+        turn.is_some_and(|turn| {
+            turn.ended.is_none() && turn.started.is_some_and(|started| self.is_since_loading(started))
+        })
+    }
+
+    pub fn is_since_loading(&self, at: Time) -> bool {
+        at + Duration::from_millis(50) >= self.loaded_at
+    }
+
+    pub fn is_active(&self) -> bool {
+        self.status().map_or_else(|| self.has_open_turn(), |status| status["type"] == "active")
+    }
+
+    /// Of two threads that one screen has opened, it shows the one that was last loaded or prompted.
+    pub fn last_chosen(&self) -> Time {
+        let prompted = self.digest().and_then(|digest| digest.turn.as_ref()?.started);
+        prompted.unwrap_or_default().max(self.loaded_at)
+    }
+}
+
+impl Program {
+    pub fn has(&self, word: &str) -> bool {
+        self.arguments.iter().skip(1).any(|argument| argument == word)
+    }
+
+    pub fn is_daemon(&self) -> bool {
+        self.has("app-server") && (self.has("--managed-daemon") || self.has("unix://"))
+    }
+
+    pub fn is_screen(&self) -> bool {
+        let is_sandbox = self.arguments.first().is_some_and(|program| program.ends_with("-sandbox"));
+        self.process.has_terminal
+            && !is_sandbox
+            && !["app-server", "exec", "mcp-server", "queue"].iter().any(|word| self.has(word))
+    }
+
+    pub fn folder(&self, look: &Look) -> Option<PathBuf> {
+        let named =
+            self.arguments.windows(2).find(|pair| matches!(pair[0].as_str(), "-C" | "--cd")).map(|pair| &pair[1]);
+        let own = look.machine.folder(self.process.id.pid)?;
+        Some(named.map_or_else(|| own.clone(), |named| turnminder_rules::paths::resolve(&own, named)))
+    }
+}

@@ -1,0 +1,96 @@
+//! Small file chores that the runtimes share.
+
+use std::fs;
+use std::io::{ErrorKind, Write};
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, bail};
+use serde_json::Value;
+use turnminder_rules::Time;
+
+/// Stands in every file that `connect` adds, so that we never change or remove somebody else's.
+pub const MARK: &str = "Added by `turnminder connect`";
+
+pub fn list(folder: &Path) -> impl Iterator<Item = PathBuf> + use<> {
+    fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path())
+}
+
+pub fn modified(path: &Path) -> Option<Time> {
+    Some(fs::metadata(path).ok()?.modified().ok()?.into())
+}
+
+pub fn has_extension(path: &Path, extension: &str) -> bool {
+    path.extension().is_some_and(|found| found == extension)
+}
+
+pub fn stem(path: &Path) -> &str {
+    path.file_stem().and_then(|stem| stem.to_str()).unwrap_or_default()
+}
+
+/// The `.jsonl` files exactly `depth` folders below `root` that were written since `since`.
+pub fn transcripts_since(root: &Path, depth: usize, since: Time) -> Vec<PathBuf> {
+    let mut paths: Vec<PathBuf> = list(root).collect();
+    for _ in 0..depth {
+        paths = paths.iter().flat_map(|folder| list(folder)).collect();
+    }
+    paths.retain(|path| has_extension(path, "jsonl") && modified(path).is_some_and(|at| at >= since));
+    paths
+}
+
+pub fn read_json(path: &Path) -> Option<Value> {
+    serde_json::from_str(String::from_utf8_lossy(&fs::read(path).ok()?).trim_start_matches('\u{feff}')).ok()
+}
+
+/// Replaces a file in one step, through a link and with its permissions kept. Returns whether it changed.
+pub fn replace(path: &Path, content: &str) -> Result<bool> {
+    let path = dunce::canonicalize(path).unwrap_or_else(|_| path.to_owned());
+    if fs::read(&path).is_ok_and(|old| old == content.as_bytes()) {
+        return Ok(false);
+    }
+    let write = || {
+        let folder = path.parent().ok_or(ErrorKind::InvalidInput)?;
+        fs::create_dir_all(folder)?;
+        let mut file = tempfile::NamedTempFile::new_in(folder)?;
+        if let Ok(old) = fs::metadata(&path) {
+            file.as_file().set_permissions(old.permissions())?;
+        }
+        file.write_all(content.as_bytes())?;
+        file.as_file().sync_data()?;
+        file.persist(&path).map(drop).map_err(|failure| failure.error)
+    };
+    write().with_context(|| format!("cannot write {}", path.display()))?;
+    Ok(true)
+}
+
+pub fn is_marked(path: &Path) -> bool {
+    fs::read_to_string(path).is_ok_and(|content| content.contains(MARK))
+}
+
+/// Adds our own files, the first of which bears [`MARK`]. Returns those that changed.
+pub fn install(files: &[(PathBuf, String)]) -> Result<Vec<PathBuf>> {
+    let ours = files.first().is_some_and(|(first, _)| is_marked(first));
+    if let Some((path, _)) = files.iter().find(|(path, _)| !ours && path.symlink_metadata().is_ok()) {
+        bail!("{} exists and is not turnminder's; move it away and connect again", path.display());
+    }
+    let mut changed = Vec::new();
+    for (path, content) in files {
+        if replace(path, content)? {
+            changed.push(path.clone());
+        }
+    }
+    Ok(changed)
+}
+
+/// Removes what [`install`] added, and the folders below `home` that this leaves empty.
+pub fn uninstall(files: &[(PathBuf, String)], home: &Path) -> Result<Vec<PathBuf>> {
+    if !files.first().is_some_and(|(first, _)| is_marked(first)) {
+        return Ok(Vec::new());
+    }
+    let mut removed = Vec::new();
+    for (path, _) in files.iter().rev().filter(|(path, _)| path.exists()) {
+        fs::remove_file(path).with_context(|| format!("cannot remove {}", path.display()))?;
+        let _ = path.ancestors().skip(1).take_while(|folder| *folder != home).try_for_each(fs::remove_dir);
+        removed.push(path.clone());
+    }
+    Ok(removed)
+}

@@ -1,0 +1,186 @@
+//! One pass of watching: what has changed since the last, and what a runtime wants to hear of next.
+
+use std::cell::OnceCell;
+use std::mem::discriminant;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::Duration;
+
+use turnminder_os::{Machine, Process};
+use turnminder_rules::digest::{Call, Work};
+use turnminder_rules::peer::{SeenCommand, Sighting};
+use turnminder_rules::time::Alarm;
+use turnminder_rules::{ProcessId, Time};
+
+use crate::transcript::Depth;
+use crate::{About, RUNTIMES, Site};
+
+/// One runtime's memory of its live sessions.
+pub trait Watch: Send {
+    /// Adds every live session to `found`. One that has not changed is the same `Arc` as last time.
+    fn look(&mut self, look: &mut Look, found: &mut Vec<Arc<Sighting>>);
+}
+
+/// Asks for another pass, from any thread.
+pub type Ring = Arc<dyn Fn() + Send + Sync>;
+
+#[derive(Debug, Default)]
+pub struct Changes {
+    /// Anything may have changed.
+    pub sweep: bool,
+    pub paths: Vec<PathBuf>,
+    pub exits: Vec<u32>,
+}
+
+/// A sweep states all of these anew, so what it leaves out is no longer wanted.
+#[derive(Debug, Default)]
+pub struct Wants {
+    pub folders: Vec<PathBuf>,
+    pub exits: Vec<ProcessId>,
+    pub alarm: Alarm,
+    /// Some verdict would be a guess for a moment yet, so even a single look should be repeated at the alarm.
+    pub unsettled: bool,
+}
+
+pub struct Look<'a> {
+    pub machine: &'a dyn Machine,
+    pub site: &'a Site,
+    pub now: Time,
+    pub depth: Depth,
+    pub changes: &'a Changes,
+    /// Absent for a single look.
+    pub ring: Option<Ring>,
+    pub wants: Wants,
+    agents: OnceCell<Vec<Process>>,
+}
+
+/// Nothing announces a new child process, so a change that may lead to one is followed by a few more looks.
+#[derive(Default)]
+pub struct FollowUp {
+    next: Option<Time>,
+    gap: Duration,
+}
+
+const FIRST_GAP: Duration = Duration::from_millis(60);
+const LAST_GAP: Duration = Duration::from_secs(2);
+
+impl<'a> Look<'a> {
+    pub fn new(machine: &'a dyn Machine, site: &'a Site, now: Time, depth: Depth, changes: &'a Changes) -> Look<'a> {
+        Look { machine, site, now, depth, changes, ring: None, wants: Wants::default(), agents: OnceCell::new() }
+    }
+
+    /// This runtime's processes. The process table is read once a pass at most.
+    pub fn processes(&self, about: &About) -> Vec<Process> {
+        let is_agent = |name: &str| RUNTIMES.iter().any(|runtime| (runtime.about().is_process)(name));
+        let all = self.agents.get_or_init(|| self.machine.named(&is_agent));
+        all.iter().filter(|process| (about.is_process)(&process.name)).cloned().collect()
+    }
+
+    /// Whether this is a helper's agent, which the store speaks for. npm's launchers put a process in between.
+    pub fn is_ours(&self, process: &Process) -> bool {
+        let is_launcher = |above: &Process| above.name.starts_with("node") || above.name == "MainThread";
+        let mut above = turnminder_os::ancestors(self.machine, process.parent).take(3).skip_while(is_launcher);
+        above.next().is_some_and(|parent| parent.name.starts_with("turnminder"))
+    }
+
+    /// Whether `path`, something below it, or a folder on the way to it has changed.
+    pub fn touched(&self, path: &Path) -> bool {
+        self.changes.sweep
+            || self.changes.paths.iter().any(|changed| is_within(changed, path) || is_within(path, changed))
+    }
+
+    /// Whether `folder` itself may have come or gone, so that it must be listed again.
+    pub fn remade(&self, folder: &Path) -> bool {
+        self.changes.sweep || self.changes.paths.iter().any(|changed| is_within(folder, changed))
+    }
+
+    pub fn exited(&self, process: ProcessId) -> bool {
+        self.changes.exits.contains(&process.pid)
+    }
+
+    pub fn watch_folder(&mut self, folder: impl Into<PathBuf>) {
+        if self.ring.is_some() {
+            self.wants.folders.push(folder.into());
+        }
+    }
+
+    pub fn watch_file(&mut self, file: &Path) {
+        file.parent().into_iter().for_each(|folder| self.watch_folder(folder));
+    }
+
+    /// Whether evidence from `at` is so fresh that the rest of it may still be on its way. If so, looks again soon.
+    pub fn is_settling(&mut self, at: Time, length: Duration, follow_up: &mut FollowUp) -> bool {
+        let settling = at <= self.now + length && self.now - at < length;
+        if settling {
+            *follow_up = FollowUp { next: Some(self.now + Duration::from_millis(25)), gap: FIRST_GAP };
+            self.wants.unsettled = true;
+        }
+        settling
+    }
+
+    /// Replaces `slot` if anything differs. A state keeps the time at which it began, and time never runs back.
+    pub fn publish(&mut self, slot: &mut Option<Arc<Sighting>>, mut new: Sighting) {
+        self.wants
+            .exits
+            .extend(new.process.iter().chain(&new.engine).chain(new.commands.iter().map(|command| &command.process)));
+        if let Some(old) = slot.as_ref().filter(|old| old.id == new.id) {
+            let same_prompt = old.wait().map(|wait| &wait.key) == new.wait().map(|wait| &wait.key);
+            if discriminant(&old.state) == discriminant(&new.state) && same_prompt {
+                new.since = old.since;
+            } else if new.since <= old.since {
+                new.since = self.now;
+            }
+        }
+        new.since = new.since.min(self.now);
+        if slot.as_deref() != Some(&new) {
+            *slot = Some(Arc::new(new));
+        }
+    }
+}
+
+impl FollowUp {
+    pub fn begin(&mut self, look: &Look) {
+        let soon = look.now + FIRST_GAP;
+        *self = FollowUp { next: Some(self.next.map_or(soon, |next| next.min(soon))), gap: FIRST_GAP };
+    }
+
+    pub fn is_due(&mut self, look: &Look) -> bool {
+        let due = self.next.is_some_and(|next| next <= look.now || next - look.now > LAST_GAP);
+        if due {
+            self.gap *= 2;
+            self.next = (self.gap <= LAST_GAP).then(|| look.now + self.gap);
+        }
+        due
+    }
+
+    pub fn set_alarm(&self, look: &mut Look) {
+        self.next.into_iter().for_each(|next| look.wants.alarm.set(next - look.now));
+    }
+}
+
+pub fn is_within(path: &Path, folder: &Path) -> bool {
+    let rest = path.as_os_str().as_encoded_bytes().strip_prefix(folder.as_os_str().as_encoded_bytes());
+    rest.is_some_and(|rest| rest.first().is_none_or(|&byte| std::path::is_separator(byte.into())))
+}
+
+/// The command that a process was started for. A shell gives way to a simple command, whose own words then help to
+/// find the call that it came from.
+pub fn command_text<'a>(arguments: &[String], mut calls: impl Iterator<Item = &'a (Time, Call)>) -> String {
+    if let [.., flag, script] = arguments
+        && arguments.iter().any(|word| word.ends_with("sh"))
+        && matches!(flag.as_str(), "-c" | "-lc")
+    {
+        return script.clone();
+    }
+    let is_source = |call: &Call| {
+        matches!(call.work, Work::Shell | Work::Script)
+            && call.ask.as_ref().is_some_and(|ask| ask.command.is_some())
+            && arguments.iter().all(|word| call.target.contains(word.as_str()))
+    };
+    let joined = || shlex::try_join(arguments.iter().map(String::as_str)).unwrap_or_default();
+    calls.find(|(_, call)| is_source(call)).map_or_else(joined, |(_, call)| call.target.clone())
+}
+
+pub fn seen_command(process: &Process, text: String) -> SeenCommand {
+    SeenCommand { process: process.id, text, since: process.started, background: false }
+}

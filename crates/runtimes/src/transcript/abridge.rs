@@ -1,0 +1,101 @@
+//! Shrinks a huge line of JSON as it streams past, by cutting its long strings and long arrays.
+
+const STRING_LIMIT: usize = 16 << 10;
+/// Past this much output, strings get shorter still and arrays take no more items.
+const SOFT_LIMIT: usize = 256 << 10;
+const TIGHT_STRING_LIMIT: usize = 256;
+const HARD_LIMIT: usize = 1 << 20;
+const DEPTH_LIMIT: usize = 1024;
+
+#[derive(Default)]
+pub struct Abridger {
+    output: Vec<u8>,
+    /// How much of the string that we are in has been kept.
+    string: Option<usize>,
+    /// The bytes of an escape that are still to come, and whether it is being kept.
+    escape: Escape,
+    keeps_escape: bool,
+    /// For each open bracket, whether it is an array's.
+    brackets: Vec<bool>,
+    /// The depth of the array whose remaining items are being dropped.
+    dropping: Option<usize>,
+}
+
+#[derive(Clone, Copy, Default, PartialEq)]
+enum Escape {
+    #[default]
+    None,
+    Begun,
+    Digits(u8),
+}
+
+impl Abridger {
+    pub fn feed(&mut self, mut bytes: &[u8]) {
+        while let Some(&byte) = bytes.first() {
+            let used = match self.string {
+                Some(_) if self.escape != Escape::None => self.escaped(byte),
+                Some(kept) => self.in_string(bytes, kept),
+                None => self.between_strings(byte),
+            };
+            bytes = &bytes[used..];
+        }
+    }
+
+    pub fn finish(self) -> Vec<u8> {
+        self.output
+    }
+
+    fn escaped(&mut self, byte: u8) -> usize {
+        self.escape = match self.escape {
+            Escape::Begun if byte == b'u' => Escape::Digits(4),
+            Escape::Digits(left @ 2..) => Escape::Digits(left - 1),
+            _ => Escape::None,
+        };
+        if self.keeps_escape {
+            self.keep(&[byte]);
+        }
+        1
+    }
+
+    fn in_string(&mut self, bytes: &[u8], kept: usize) -> usize {
+        let limit = if self.output.len() > SOFT_LIMIT { TIGHT_STRING_LIMIT } else { STRING_LIMIT };
+        let plain = memchr::memchr2(b'"', b'\\', bytes).unwrap_or(bytes.len());
+        self.keep(&bytes[..plain.min(limit.saturating_sub(kept))]);
+        self.string = Some(kept.saturating_add(plain + 1));
+        match bytes.get(plain) {
+            None => return plain,
+            Some(b'"') => {
+                self.string = None;
+                self.keep(b"\"");
+            }
+            Some(_) => {
+                (self.escape, self.keeps_escape) = (Escape::Begun, kept.saturating_add(plain) < limit);
+                self.keep(if self.keeps_escape { b"\\" } else { b"" });
+            }
+        }
+        plain + 1
+    }
+
+    fn between_strings(&mut self, byte: u8) -> usize {
+        match byte {
+            b'"' => self.string = Some(0),
+            b'[' | b'{' if self.brackets.len() < DEPTH_LIMIT => self.brackets.push(byte == b'['),
+            b']' | b'}' => {
+                self.dropping.take_if(|depth| *depth == self.brackets.len());
+                self.brackets.pop();
+            }
+            b',' if self.output.len() > SOFT_LIMIT && self.brackets.last() == Some(&true) => {
+                self.dropping.get_or_insert(self.brackets.len());
+            }
+            _ => {}
+        }
+        self.keep(&[byte]);
+        1
+    }
+
+    fn keep(&mut self, bytes: &[u8]) {
+        if self.dropping.is_none() && self.output.len() < HARD_LIMIT {
+            self.output.extend_from_slice(bytes);
+        }
+    }
+}
