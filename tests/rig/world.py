@@ -182,8 +182,12 @@ class World:
     def question(self):
         return until("a question", lambda: self.run("question", "list"))[0]
 
+    def requests(self, runtime):
+        mock = self.mocks[runtime]
+        if runtime == "claude":
+            return [body for step, body in mock.seen if step != "side"]
+        return [turn["body"] for turn in mock.turns]
+
     def heard(self, runtime):
         """All that the model was sent in its last request, as text."""
-        mock = self.mocks[runtime]
-        bodies = [body for step, body in mock.seen if step != "side"] if runtime == "claude" else [turn["body"] for turn in mock.turns]
-        return json.dumps(bodies[-1:], ensure_ascii=False)
+        return json.dumps(self.requests(runtime)[-1:], ensure_ascii=False)

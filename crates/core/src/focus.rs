@@ -38,15 +38,15 @@ end tell
 error "no such tab"
 end run"#;
 
-/// Returns what happened, or where the session is if the desktop lets nobody go there.
-pub fn go_to(pid: u32, name: &str) -> String {
+/// Returns where the session is, if the desktop lets nobody go there.
+pub fn go_to(pid: u32, name: &str) -> Option<String> {
     let mut on_screen = Some(pid);
     let mut place = terminal_name(pid).map(|terminal| format!("on {terminal}")).unwrap_or(format!("process {pid}"));
     if let Some(tmux) = Tmux::of(pid) {
         let Some(pane) =
             tmux.ask(&["display-message", "-p", "-t", &tmux.pane, "#{session_name}:#{window_index}.#{pane_index}"])
         else {
-            return format!("It is {place}, in a tmux that does not answer.");
+            return Some(format!("{place}, in a tmux that does not answer"));
         };
         tmux.ask(&["select-window", "-t", &tmux.pane, ";", "select-pane", "-t", &tmux.pane]);
         let clients = tmux.clients();
@@ -55,10 +55,7 @@ pub fn go_to(pid: u32, name: &str) -> String {
             .find(|client| client.pane == tmux.pane)
             .or(clients.iter().max_by_key(|client| client.used_at))
         else {
-            return format!(
-                "It is in tmux pane {pane}, which is selected now, but no terminal is attached. Run: tmux attach -t {}",
-                tmux.pane
-            );
+            return Some(format!("in tmux pane {pane}, with no terminal attached; run `tmux attach -t {}`", tmux.pane));
         };
         tmux.ask(&["switch-client", "-c", &client.name, "-t", &tmux.pane]);
         (on_screen, place) = (Some(client.pid), format!("in tmux pane {pane}, which is selected now"));
@@ -70,7 +67,7 @@ pub fn go_to(pid: u32, name: &str) -> String {
         turnminder_os::raise_window(&above, environment.get("WINDOWID").and_then(|id| id.parse().ok()), name)
             || by_remote_control
     });
-    if raised { format!("Went to {name}.") } else { format!("It is {place}. Its window cannot be raised from here.") }
+    (!raised).then_some(place)
 }
 
 /// Whether the person is looking at this process's terminal. False wherever that cannot be known.

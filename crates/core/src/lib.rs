@@ -11,6 +11,7 @@ mod focus;
 mod folders;
 mod git;
 pub mod hook;
+pub mod instance;
 pub mod keeper;
 pub mod logging;
 mod places;
@@ -33,6 +34,7 @@ use turnminder_rules::action::Failure;
 use turnminder_rules::team::Team;
 use turnminder_rules::{Refusal, Settings, Time};
 use turnminder_runtimes::Site;
+pub use turnminder_runtimes::files::replace as replace_file;
 
 use crate::store::Store;
 

@@ -279,6 +279,8 @@ pub struct Done {
     pub saved: Option<String>,
     /// The command that resumes a session which has no terminal.
     pub resume: Option<String>,
+    /// Where a session is whose window `focus` could not raise.
+    pub place: Option<String>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, TS)]

@@ -95,6 +95,13 @@ impl Screen {
         }
     }
 
+    /// The desktop has lost all that it showed. Returns the steps that bring back what still blocks an agent.
+    pub fn restore(&mut self) -> Vec<Step> {
+        self.shown.retain(|_, notice| notice.kind.blocks());
+        self.summarised.retain(|_, notice| notice.kind.blocks());
+        self.shown.values().map(|notice| Step::Show(Box::new(notice.clone()))).chain([self.summary()]).collect()
+    }
+
     pub fn notice(&self, agent: &str) -> Option<&Notice> {
         self.shown.get(agent)
     }

@@ -80,6 +80,11 @@ pub fn parse_duration(text: &str) -> Result<Duration, Refusal> {
     }
 }
 
+/// As [`parse_duration`], but as on other command lines a bare number is seconds.
+pub fn parse_length(text: &str) -> Result<Duration, Refusal> {
+    text.trim().parse::<u32>().map_or_else(|_| parse_duration(text), |seconds| Ok(Duration::from_secs(seconds.into())))
+}
+
 /// `45s`, `3m10s`, `2h5m` or `3d`.
 pub fn show_duration(length: Duration) -> String {
     let seconds = length.as_secs();

@@ -7,7 +7,7 @@ use anyhow::{Context, Result, bail};
 use turnminder_rules::action::{Dispatch, Dispatched, Target};
 use turnminder_rules::fleet::Access;
 use turnminder_rules::team::{Budget, Engine, Helper, Phase};
-use turnminder_rules::time::parse_duration;
+use turnminder_rules::time::parse_length;
 use turnminder_rules::{Reply, Settings, text};
 
 use super::Act;
@@ -19,7 +19,7 @@ impl Act<'_> {
     pub(super) fn dispatch(&self, order: Dispatch) -> Result<Reply> {
         let settings = self.core.settings();
         let bash_timeout =
-            order.bash_timeout.as_deref().filter(|limit| !limit.trim().starts_with('-')).map(length).transpose();
+            order.bash_timeout.as_deref().filter(|limit| !limit.trim().starts_with('-')).map(parse_length).transpose();
         let mut helper = Helper {
             token: uuid::Uuid::new_v4().to_string(),
             name: order.name.trim().to_owned(),
@@ -171,17 +171,9 @@ impl Act<'_> {
 }
 
 pub(super) fn budget(tokens: Option<u64>, time: Option<&str>) -> Result<Option<Budget>> {
-    let budget = Budget { tokens, time: time.map(length).transpose().context("max time")? };
+    let budget = Budget { tokens, time: time.map(parse_length).transpose().context("max time")? };
     if budget.tokens == Some(0) || budget.time == Some(Duration::ZERO) {
         bail!("a budget of zero leaves no room to work; leave it out for no limit");
     }
     Ok((budget != Budget::default()).then_some(budget))
-}
-
-/// On a command line, a bare number is seconds.
-pub(super) fn length(text: &str) -> Result<Duration> {
-    Ok(text
-        .trim()
-        .parse::<u32>()
-        .map_or_else(|_| parse_duration(text), |seconds| Ok(Duration::from_secs(seconds.into())))?)
 }

@@ -5,10 +5,9 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result, bail};
 use turnminder_rules::action::{Delivery, Target, Waited};
 use turnminder_rules::team::{Budget, Party};
-use turnminder_rules::time::Alarm;
+use turnminder_rules::time::{Alarm, parse_length};
 use turnminder_rules::{Clock, Reply, Status, text};
 
-use super::dispatching::length;
 use super::{Act, Found};
 
 /// Time for a revival. After it the message is still on its way, and is reported as queued.
@@ -95,7 +94,7 @@ impl Act<'_> {
     }
 
     pub(super) fn wait(&self, targets: &[Target], timeout: Option<&str>) -> Result<Reply> {
-        let patience = timeout.map(length).transpose().context("timeout")?.unwrap_or(Duration::MAX);
+        let patience = timeout.map(parse_length).transpose().context("timeout")?.unwrap_or(Duration::MAX);
         let mut numbers = Vec::new();
         for target in targets {
             match self.helper(target)? {

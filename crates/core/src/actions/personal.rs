@@ -3,11 +3,10 @@
 use anyhow::{Result, bail};
 use turnminder_rules::action::{Done, Target};
 use turnminder_rules::fleet::helper_id;
-use turnminder_rules::time::show_duration;
+use turnminder_rules::time::{parse_length, show_duration};
 use turnminder_rules::{Action, Reply, Status};
 use turnminder_runtimes::{RUNTIMES, Runtime, named};
 
-use super::dispatching::length;
 use super::{Act, Found};
 use crate::{focus, settings};
 
@@ -32,7 +31,7 @@ impl Act<'_> {
                 Ok(Reply::done(if muted { "Muted." } else { "No longer muted." }))
             }
             Action::Pause { length: typed } => {
-                let pause = typed.as_deref().map(length).transpose()?.filter(|pause| !pause.is_zero());
+                let pause = typed.as_deref().map(parse_length).transpose()?.filter(|pause| !pause.is_zero());
                 core.apply(|team, now| team.desk.paused_until = pause.map(|pause| now + pause))?;
                 Ok(Reply::done(pause.map_or("Notifications are on.".into(), |pause| {
                     format!("Notifications are paused for {}.", show_duration(pause))
@@ -62,7 +61,11 @@ impl Act<'_> {
     fn focus(&self, target: &Target) -> Result<Reply> {
         let (label, resume) = match self.find(target)? {
             Found::Peer(agent, _) if agent.status == Status::Live => {
-                return Ok(Reply::done(focus::go_to(agent.pid.unwrap_or_default(), &agent.name)));
+                let place = focus::go_to(agent.pid.unwrap_or_default(), &agent.name);
+                let message = place.as_ref().map_or(format!("Went to {}.", agent.label()), |place| {
+                    format!("{} is {place}. Its window cannot be raised from here.", agent.label())
+                });
+                return Ok(Reply::Done(Done { message, place, ..Done::default() }));
             }
             Found::Peer(agent, _) => (agent.label(), agent.resume),
             Found::Helper(helper) if helper.keeper.is_some() => {
