@@ -1,0 +1,52 @@
+// All that the window knows of the program around it.
+
+import type { Action, Delta, Failure, Fleet, Pane, Reply } from "./model";
+
+export type Open = { agent: string | null; pane: Pane };
+export type Start = { fleet: Fleet; drafts: string | null; open: Open | null };
+export type Value<Kind extends Reply["reply"]> = Values[Kind];
+type Values = { [Each in Reply as Each["reply"]]: Each["value"] };
+type Events = { delta: Delta; open: Open };
+
+declare const __TAURI__: {
+  core: { invoke<T>(command: string, input?: object): Promise<T> };
+  event: { listen<T>(name: string, handle: (event: { payload: T }) => void): Promise<unknown> };
+};
+
+export function listen<Name extends keyof Events>(name: Name, handle: (it: Events[Name]) => void): Promise<unknown> {
+  return __TAURI__.event.listen<Events[Name]>(name, (event) => handle(event.payload));
+}
+
+export function start(): Promise<Start> {
+  return __TAURI__.core.invoke("start");
+}
+
+/** Rejects with a `Failure`. */
+export function act(action: Action): Promise<Reply> {
+  return __TAURI__.core.invoke("act", { action });
+}
+
+/** An action whose kind of reply is known. */
+export async function query<Kind extends Reply["reply"]>(kind: Kind, action: Action): Promise<Value<Kind>> {
+  const reply = await act(action);
+  if (reply.reply !== kind) throw new Error(`expected ${kind}, and got ${reply.reply}`);
+  return reply.value as Value<Kind>;
+}
+
+export function keepDrafts(drafts: string): Promise<void> {
+  return __TAURI__.core.invoke("keep_drafts", { drafts });
+}
+
+export function quit(stop: boolean): Promise<void> {
+  return __TAURI__.core.invoke("quit", { stop });
+}
+
+/** Sends an action that names no agent to another machine, or with no host to this one. */
+export function on(host: string | undefined, inner: Action): Action {
+  return host ? { action: "on", host, inner } : inner;
+}
+
+export function asFailure(error: unknown): Failure {
+  const hasMessage = typeof error === "object" && error !== null && "message" in error;
+  return hasMessage ? (error as Failure) : { message: String(error) };
+}
