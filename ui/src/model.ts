@@ -237,7 +237,11 @@ saved?: string,
 /**
  * The command that resumes a session which has no terminal.
  */
-resume?: string, };
+resume?: string, 
+/**
+ * Where a session is whose window `focus` could not raise.
+ */
+place?: string, };
 
 export type Ending = "replied" | "stopped" | "budget-exhausted" | "timed-out" | "refused" | "died";
 

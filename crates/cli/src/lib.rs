@@ -25,7 +25,11 @@ pub fn main() -> ExitCode {
     match run(command, json, host) {
         Ok(code) => code,
         // Whoever was reading has all that they wanted.
-        Err(error) if error.downcast_ref::<std::io::Error>().is_some_and(|error| error.kind() == std::io::ErrorKind::BrokenPipe) => {
+        Err(error)
+            if error
+                .downcast_ref::<std::io::Error>()
+                .is_some_and(|error| error.kind() == std::io::ErrorKind::BrokenPipe) =>
+        {
             ExitCode::SUCCESS
         }
         Err(error) => {
@@ -77,7 +81,10 @@ fn act(core: &Core, action: Action, json: bool) -> Result<()> {
         // Anybody may look, so the quickest command need not find out who is asking.
         Action::Status { all } => Reply::Fleet(Box::new(core.status(all == Some(true)))),
         action => {
-            core.settings_problems().iter().filter(|_| action != Action::Settings {}).for_each(|problem| complain(problem));
+            core.settings_problems()
+                .iter()
+                .filter(|_| action != Action::Settings {})
+                .for_each(|problem| complain(problem));
             core.act(action, &core.caller(&serde_json::Value::Null)?)?
         }
     };
@@ -116,7 +123,8 @@ fn start_tray(core: &Core) -> Result<()> {
     let program = core.places().tray_program();
     // Once it is detached, nobody would hear that a library is missing.
     let trial = turnminder_os::output_within(Program::new(&program).arg("--version"), b"", Duration::from_secs(30));
-    let trial = trial.with_context(|| format!("cannot run {}; `turnminder status` works without it", program.display()))?;
+    let trial =
+        trial.with_context(|| format!("cannot run {}; `turnminder status` works without it", program.display()))?;
     if !trial.status.success() {
         bail!("{}", text::line(&String::from_utf8_lossy(&trial.stderr), 300));
     }

@@ -44,18 +44,31 @@ impl ServerHandler for Server {
             .with_instructions(INSTRUCTIONS)
     }
 
-    async fn list_tools(&self, _: Option<PaginatedRequestParams>, _: RequestContext<RoleServer>) -> Result<ListToolsResult, ErrorData> {
+    async fn list_tools(
+        &self,
+        _: Option<PaginatedRequestParams>,
+        _: RequestContext<RoleServer>,
+    ) -> Result<ListToolsResult, ErrorData> {
         Ok(ListToolsResult::with_all_items(self.tools.clone()))
     }
 
-    async fn call_tool(&self, request: CallToolRequestParams, context: RequestContext<RoleServer>) -> Result<CallToolResponse, ErrorData> {
+    async fn call_tool(
+        &self,
+        request: CallToolRequestParams,
+        context: RequestContext<RoleServer>,
+    ) -> Result<CallToolResponse, ErrorData> {
         if self.tools.iter().all(|tool| tool.name != request.name) {
             return Err(ErrorData::invalid_params(format!("there is no tool called {}", request.name), None));
         }
         let (core, meta) = (self.core.clone(), serde_json::to_value(&context.meta).unwrap_or_default());
-        let outcome = tokio::task::spawn_blocking(move || call(&core, &request.name, request.arguments.unwrap_or_default(), &meta)).await;
+        let outcome = tokio::task::spawn_blocking(move || {
+            call(&core, &request.name, request.arguments.unwrap_or_default(), &meta)
+        })
+        .await;
         Ok(match outcome.map_err(|error| ErrorData::internal_error(error.to_string(), None))? {
-            Ok(reply) if print::is_failed_delivery(&reply) => CallToolResult::error(vec![ContentBlock::text(print::text(&reply))]),
+            Ok(reply) if print::is_failed_delivery(&reply) => {
+                CallToolResult::error(vec![ContentBlock::text(print::text(&reply))])
+            }
             Ok(reply @ Reply::Diff(_)) => CallToolResult::success(vec![ContentBlock::text(print::text(&reply))]),
             Ok(reply) => CallToolResult::success(vec![ContentBlock::text(print::json(&reply).unwrap_or_default())]),
             Err(error) => CallToolResult::error(vec![ContentBlock::text(format!("{error:#}"))]),
@@ -69,7 +82,8 @@ fn call(core: &Core, name: &str, mut arguments: Map<String, Value>, meta: &Value
     if name == "wait" {
         arguments.insert("timeout".into(), WAIT.into());
     }
-    let action = serde_json::from_value(arguments.into()).with_context(|| format!("the arguments do not fit `{name}`"))?;
+    let action =
+        serde_json::from_value(arguments.into()).with_context(|| format!("the arguments do not fit `{name}`"))?;
     core.act(action, &core.caller(meta)?)
 }
 
@@ -95,6 +109,10 @@ fn simplify(field: &mut Value) {
     if let Some(kind) = field.get("type").and_then(|kinds| kinds.as_array()?.first().cloned()) {
         field.insert("type".into(), kind);
     }
-    field.get_mut("enum").and_then(Value::as_array_mut).into_iter().for_each(|values| values.retain(|value| *value != json!(null)));
+    field
+        .get_mut("enum")
+        .and_then(Value::as_array_mut)
+        .into_iter()
+        .for_each(|values| values.retain(|value| *value != json!(null)));
     field.get_mut("items").into_iter().for_each(simplify);
 }

@@ -35,7 +35,12 @@ pub fn text(reply: &Reply) -> String {
         Reply::Done(done) => done.message.clone(),
         Reply::Dispatched(dispatched) => {
             let agent = &dispatched.agent;
-            let opening = format!("Started helper {} on {} in {}", agent.label(), agent.runtime.as_deref().unwrap_or_default(), agent.cwd);
+            let opening = format!(
+                "Started helper {} on {} in {}",
+                agent.label(),
+                agent.runtime.as_deref().unwrap_or_default(),
+                agent.cwd
+            );
             [vec![opening], dispatched.notes.clone()].concat().join("\n")
         }
         Reply::Waited(waited) => or(self::waited(waited), "No helper is at work."),
@@ -48,11 +53,16 @@ pub fn text(reply: &Reply) -> String {
         Reply::Questions(all) => or(all.iter().map(question).collect::<Vec<_>>().join("\n"), "No open questions."),
         Reply::Todo(one) => table([todo(one)]),
         Reply::Todos(all) => or(table(all.iter().map(todo)), "No to-dos."),
-        Reply::Log(changes) => or(table(changes.iter().map(change)), "No history yet. Sessions have one while the app or `watch` runs."),
+        Reply::Log(changes) => {
+            or(table(changes.iter().map(change)), "No history yet. Sessions have one while the app or `watch` runs.")
+        }
         Reply::Timelines(all) => or(table(all.iter().map(totals)), "Nothing was watched in that time."),
         Reply::Choices(choices) => choices.projects.join("\n"),
         Reply::Settings(view) => {
-            let rows = view.settings.iter().map(|setting| vec![setting.key.clone(), setting.value.clone(), setting.about.clone()]);
+            let rows = view
+                .settings
+                .iter()
+                .map(|setting| vec![setting.key.clone(), setting.value.clone(), setting.about.clone()]);
             format!("{}\n{}", view.path.display(), table(rows))
         }
     })
@@ -67,9 +77,15 @@ pub fn fleet(fleet: &Fleet) -> String {
 
 /// What an agent is about, in a line.
 pub fn note(agent: &Agent, questions: &[Question]) -> String {
-    let asked = questions.iter().find(|question| question.agent == agent.id).map(|question| question.ask.first.text.clone());
+    let asked =
+        questions.iter().find(|question| question.agent == agent.id).map(|question| question.ask.first.text.clone());
     let holding = agent.commands.iter().find(|command| !command.background).map(|command| {
-        format!("$ {} ({}{})", text::line(&command.text, 60), age(command.since), if command.overdue { ", overdue" } else { "" })
+        format!(
+            "$ {} ({}{})",
+            text::line(&command.text, 60),
+            age(command.since),
+            if command.overdue { ", overdue" } else { "" }
+        )
     });
     let words = agent.last_words.as_ref().map(|words| format!("\"{}\"", text::ending(&text::line(words, 400), 80)));
     let words = words.filter(|_| agent.activity != Some(Activity::Working));
@@ -107,10 +123,19 @@ fn agents<'a>(all: impl Iterator<Item = &'a Agent>, questions: &[Question]) -> S
 
 fn detail(detail: &Detail) -> String {
     let (agent, helper) = (&detail.agent, detail.agent.helper.as_ref());
-    let context = agent.context_tokens.map(|used| agent.context_window.map_or(used.to_string(), |size| format!("{used} of {size}")));
+    let context = agent
+        .context_tokens
+        .map(|used| agent.context_window.map_or(used.to_string(), |size| format!("{used} of {size}")));
     let fields = [
         ("id", Some(agent.id.clone())),
-        ("state", Some(format!("{}{}", agent.state(), agent.since.map(|since| format!(" for {}", age(since))).unwrap_or_default()))),
+        (
+            "state",
+            Some(format!(
+                "{}{}",
+                agent.state(),
+                agent.since.map(|since| format!(" for {}", age(since))).unwrap_or_default()
+            )),
+        ),
         ("why", Some(detail.why.clone())),
         ("trouble", agent.trouble.clone()),
         ("runtime", agent.runtime.clone()),
@@ -133,42 +158,78 @@ fn detail(detail: &Detail) -> String {
         paths.iter().map(|path| path.strip_prefix(&agent.cwd).unwrap_or(path).display().to_string()).collect()
     };
     let command = |command: &turnminder_rules::fleet::Command| {
-        let state = if command.overdue { "overdue" } else if command.background { "background" } else { "running" };
+        let state = if command.overdue {
+            "overdue"
+        } else if command.background {
+            "background"
+        } else {
+            "running"
+        };
         format!("{} ({state}, {}, id {})", text::line(&command.text, 200), age(command.since), command.id)
     };
     let report = helper.and_then(|helper| helper.report.clone());
     let sections = [
         ("Questions", detail.questions.iter().map(question).collect()),
         ("Commands", agent.commands.iter().map(command).collect()),
-        (if report.is_some() { "Report" } else { "Last words" }, report.or(agent.last_words.clone()).into_iter().collect()),
+        (
+            if report.is_some() { "Report" } else { "Last words" },
+            report.or(agent.last_words.clone()).into_iter().collect(),
+        ),
         ("Named but not looked at", helper.and_then(|helper| helper.not_looked_at.clone()).unwrap_or_default()),
         ("To-dos", detail.todos.iter().map(|each| todo(each).join("  ")).collect()),
         ("Edited", paths(&detail.recent.edited)),
         ("Read", paths(&detail.recent.read)),
         ("Surfaced", paths(&detail.recent.surfaced)),
-        ("Calls", detail.recent.calls.iter().map(|call| text::line(&format!("{} {}", call.name, call.target), 200)).collect()),
+        (
+            "Calls",
+            detail.recent.calls.iter().map(|call| text::line(&format!("{} {}", call.name, call.target), 200)).collect(),
+        ),
         ("Could not be read", detail.unreadable.clone()),
     ];
-    let section = |(heading, entries): (&str, Vec<String>)| (!entries.is_empty()).then(|| format!("\n{heading}\n{}", indented(&entries.join("\n"))));
+    let section = |(heading, entries): (&str, Vec<String>)| {
+        (!entries.is_empty()).then(|| format!("\n{heading}\n{}", indented(&entries.join("\n"))))
+    };
     format!("{}\n{}{}", agent.label(), table(rows), sections.into_iter().filter_map(section).collect::<String>())
 }
 
 fn question(question: &Question) -> String {
     let ask = &question.ask;
     let part = |part: &Part| {
-        let options: String = part.options.iter().zip(1..).map(|(option, number)| format!("\n  {number}. {}", text::line(option, 200))).collect();
+        let options: String = part
+            .options
+            .iter()
+            .zip(1..)
+            .map(|(option, number)| format!("\n  {number}. {}", text::line(option, 200)))
+            .collect();
         format!("{}{}{options}", part.text, if part.multiple { " (one or more, with commas)" } else { "" })
     };
     let reason = ask.reason.as_ref().map(|reason| format!("It says: {}", text::line(reason, 300)));
     let elsewhere = (!question.answerable).then(|| "Only its own terminal can take the answer.".to_owned());
-    let body: Vec<String> = reason.into_iter().chain(ask.detail.clone()).chain(ask.parts().map(part)).chain(elsewhere).collect();
-    format!("{} {} from {}, {} ago\n{}", word(ask.kind), question.id, question.agent, age(question.since), indented(&body.join("\n")))
+    let body: Vec<String> =
+        reason.into_iter().chain(ask.detail.clone()).chain(ask.parts().map(part)).chain(elsewhere).collect();
+    format!(
+        "{} {} from {}, {} ago\n{}",
+        word(ask.kind),
+        question.id,
+        question.agent,
+        age(question.since),
+        indented(&body.join("\n"))
+    )
 }
 
 fn waited(waited: &Waited) -> String {
     let agent = |agent: &Agent| {
-        let report = agent.helper.as_ref().and_then(|helper| helper.report.as_ref()).filter(|_| agent.activity != Some(Activity::Waiting));
-        format!("{}: {}\n{}", agent.label(), agent.state(), indented(agent.trouble.as_ref().or(report).map_or("", String::as_str)))
+        let report = agent
+            .helper
+            .as_ref()
+            .and_then(|helper| helper.report.as_ref())
+            .filter(|_| agent.activity != Some(Activity::Waiting));
+        format!(
+            "{}: {}\n{}",
+            agent.label(),
+            agent.state(),
+            indented(agent.trouble.as_ref().or(report).map_or("", String::as_str))
+        )
     };
     let agents = waited.agents.iter().map(agent).chain(waited.questions.iter().map(question));
     waited.mail.iter().map(|letter| format!("{letter}\n")).chain(agents).collect()
@@ -176,7 +237,11 @@ fn waited(waited: &Waited) -> String {
 
 fn diff(diff: &Diff) -> String {
     let too_long = |path: &str| format!("{path}: left out, past the limit of 4 MiB on a diff\n");
-    diff.files.iter().map(|file| file.patch.clone().unwrap_or_else(|| too_long(&file.path))).collect::<String>().replace("\r\n", "\n")
+    diff.files
+        .iter()
+        .map(|file| file.patch.clone().unwrap_or_else(|| too_long(&file.path)))
+        .collect::<String>()
+        .replace("\r\n", "\n")
 }
 
 fn spoken(line: &Line) -> String {
@@ -207,7 +272,8 @@ fn change(change: &Change) -> Vec<String> {
 
 fn totals(timeline: &Timeline) -> Vec<String> {
     let total = |activity| {
-        let length: Duration = timeline.spans.iter().filter(|span| span.activity == activity).map(|span| span.to - span.from).sum();
+        let length: Duration =
+            timeline.spans.iter().filter(|span| span.activity == activity).map(|span| span.to - span.from).sum();
         format!("{} {}", word(activity), show_duration(length))
     };
     vec![text::line(&timeline.name, 60), total(Activity::Working), total(Activity::Waiting), total(Activity::Idle)]

@@ -20,10 +20,14 @@ pub fn action(verb: Verb) -> Result<Action> {
         Verb::Say(message) => say(message)?,
         Verb::Focus { agent } => Action::Focus { agent: Target(agent) },
         Verb::EndCommand(which) => Action::EndCommand { agent: Target(which.agent), command: which.command },
-        Verb::AllowLonger(which) => Action::Extend { agent: Target(which.agent), command: which.command, max_tokens: None, max_time: None },
+        Verb::AllowLonger(which) => {
+            Action::Extend { agent: Target(which.agent), command: which.command, max_tokens: None, max_time: None }
+        }
         Verb::Helper(verb) => helper(verb)?,
         Verb::Question(Question::List) => Action::Questions {},
-        Verb::Question(Question::Answer { id, text, more }) => Action::Answer { question: Target(id), answers: [vec![read(text)?], more].concat() },
+        Verb::Question(Question::Answer { id, text, more }) => {
+            Action::Answer { question: Target(id), answers: [vec![read(text)?], more].concat() }
+        }
         Verb::Todo(Todo::Add { text, project }) => Action::TodoAdd { text: read(text)?, project },
         Verb::Todo(Todo::List { project, all }) => Action::TodoList { project, all: Some(all) },
         Verb::Todo(Todo::Close { id }) => Action::TodoClose { todo: id },
@@ -44,19 +48,31 @@ fn helper(verb: Helper) -> Result<Action> {
     Ok(match verb {
         Helper::Dispatch(order) => Action::Dispatch(Box::new(dispatch(*order)?)),
         Helper::Say(message) => say(message)?,
-        Helper::Stop { helper, .. } => helper.map_or(Action::StopAll {}, |helper| Action::Stop { agent: Target(helper) }),
+        Helper::Stop { helper, .. } => {
+            helper.map_or(Action::StopAll {}, |helper| Action::Stop { agent: Target(helper) })
+        }
         Helper::Diff { helper } => Action::Diff { agent: Target(helper) },
         Helper::Take { helper, send_back } => Action::Take { agent: Target(helper), send_back: Some(send_back) },
         Helper::Finish { helper, drop } => Action::Finish { agent: Target(helper), drop: Some(drop) },
-        Helper::Wait { helpers, timeout } => Action::Wait { agents: Some(helpers.into_iter().map(Target).collect()), timeout },
+        Helper::Wait { helpers, timeout } => {
+            Action::Wait { agents: Some(helpers.into_iter().map(Target).collect()), timeout }
+        }
         Helper::Peers => Action::Peers {},
         Helper::Done { todo, text } => Action::Done { todo, text: read(text)? },
         Helper::Keep { helper } => Action::Keep { agent: Target(helper) },
         Helper::Resume { helper } => Action::Resume { agent: Target(helper) },
-        Helper::Extend { helper, budget } => Action::Extend { agent: Target(helper), command: None, max_tokens: budget.max_tokens, max_time: budget.max_time },
-        Helper::Retry { helper, engine } => {
-            Action::Retry { agent: Target(helper), runtime: engine.runtime, model: engine.model, unlisted_model: Some(engine.unlisted_model) }
-        }
+        Helper::Extend { helper, budget } => Action::Extend {
+            agent: Target(helper),
+            command: None,
+            max_tokens: budget.max_tokens,
+            max_time: budget.max_time,
+        },
+        Helper::Retry { helper, engine } => Action::Retry {
+            agent: Target(helper),
+            runtime: engine.runtime,
+            model: engine.model,
+            unlisted_model: Some(engine.unlisted_model),
+        },
         Helper::Forget { helper } => Action::Forget { agent: Target(helper) },
     })
 }

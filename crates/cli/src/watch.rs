@@ -38,7 +38,8 @@ pub fn run(core: &Core, json: bool) -> Result<()> {
     let (sender, views) = channel();
     let stop = sender.clone();
     ctrlc::set_handler(move || stop.send(None).unwrap_or_default())?;
-    let _watching = watcher::watch(core, Scope::Everywhere, move |view| sender.send(Some(view.clone())).unwrap_or_default())?;
+    let _watching =
+        watcher::watch(core, Scope::Everywhere, move |view| sender.send(Some(view.clone())).unwrap_or_default())?;
     let (mut teller, mut alarm) = (Teller::new(core, Channel::Watch), Alarm::default());
     let (mut view, mut shown, mut told) = (View::default(), None::<Arc<Fleet>>, Vec::<Notice>::new());
     loop {
@@ -60,7 +61,8 @@ pub fn run(core: &Core, json: bool) -> Result<()> {
             Some(old) => tell(&changes(old, fleet, &Delta::between(old, fleet)))?,
             None => tell(&[Event::Fleet { fleet }])?,
         }
-        let withdrawn: Vec<Notice> = told.extract_if(.., |told| fleet.notices.iter().all(|notice| notice.key() != told.key())).collect();
+        let withdrawn: Vec<Notice> =
+            told.extract_if(.., |told| fleet.notices.iter().all(|notice| notice.key() != told.key())).collect();
         tell(&withdrawn.iter().map(|withdrawn| Event::Withdrawn { withdrawn }).collect::<Vec<_>>())?;
         for notice in teller.take(&view, &mut alarm, |due, _| due) {
             told.retain(|told| told.key() != notice.key());
@@ -75,7 +77,12 @@ fn changes<'a>(old: &'a Fleet, new: &'a Fleet, delta: &'a Delta) -> Vec<Event<'a
     events.extend(delta.fleet.agents.iter().map(|agent| Event::Agent { agent }));
     let gone = old.questions.iter().filter(|was| new.questions.iter().all(|question| question.id != was.id));
     events.extend(gone.map(|question| Event::QuestionGone { id: &question.id }));
-    events.extend(new.questions.iter().filter(|question| !old.questions.contains(question)).map(|question| Event::Question { question }));
+    events.extend(
+        new.questions
+            .iter()
+            .filter(|question| !old.questions.contains(question))
+            .map(|question| Event::Question { question }),
+    );
     events.extend((old.summary != new.summary).then_some(Event::Summary { summary: new.summary }));
     events.extend((old.todos != new.todos).then_some(Event::Todos { todos: &new.todos }));
     events.extend((old.problems != new.problems).then_some(Event::Problems { problems: &new.problems }));
@@ -91,7 +98,9 @@ fn line(event: &Event, old: Option<&Fleet>) -> Option<String> {
             format!("{}  {}  {}", agent.label(), agent.state(), print::note(agent, &[]))
         }
         Event::Gone { id } => format!("{}  gone", before(id)?.label()),
-        Event::Question { question } => format!("question {}: {}", question.id, text::line(&question.ask.first.text, 200)),
+        Event::Question { question } => {
+            format!("question {}: {}", question.id, text::line(&question.ask.first.text, 200))
+        }
         Event::Notice { notice } => format!("[{}] {}: {}", word(notice.kind), notice.title, notice.text),
         _ => return None,
     };
