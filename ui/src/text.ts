@@ -23,7 +23,7 @@ export function count(number: number, noun: string): string {
 
 /** The largest unit alone, so that it changes seldom. */
 export function age(milliseconds: number): string {
-  if (milliseconds < MINUTE) return "now";
+  if (milliseconds < MINUTE) return "<1m";
   if (milliseconds < HOUR) return `${Math.floor(milliseconds / MINUTE)}m`;
   const hours = Math.floor(milliseconds / HOUR);
   return hours < 48 ? `${hours}h` : `${Math.floor(hours / 24)}d`;

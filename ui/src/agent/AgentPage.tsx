@@ -22,6 +22,8 @@ import { SayBox } from "./SayBox";
 type Tab = "Report" | "Diff" | "Conversation" | "Details";
 type Visit = { id: string; pane: Pane };
 
+const PROMINENT = 2;
+
 export function AgentPage({ visit }: { visit: Visit }): JSX.Element {
   const listed = usePart(entries, (all) => all.get(visit.id));
   // One that has ended or been finished is not in the fleet, and sends no deltas.
@@ -49,6 +51,7 @@ function Shown({ entry, detail, visit }: { entry: Entry; detail: Queried<Detail>
   const tabs = tabsOf(agent);
   const tab = tabs.includes(chosen) ? chosen : (tabs[0] ?? chosen);
   const resume = agent.resume ?? detail.value?.resume;
+  const [about, offers] = [agent.helper?.job ?? agent.title, pageOffers(entry)];
   const title = (
     <>
       <Mark name={markOf(agent, needsPerson(entry))} /> {label(agent)} <small>{whereabouts(agent)}</small>
@@ -61,15 +64,18 @@ function Shown({ entry, detail, visit }: { entry: Entry; detail: Queried<Detail>
   );
   return (
     <Page title={title} aside={state}>
+      <div class="toolbar stack">
+        {about && <p class="soft job">{line(about)}</p>}
+        <div class="options">
+          <Buttons buttons={offers.slice(0, PROMINENT)} acting={acting} agent={agent.id} />
+          <Buttons buttons={offers.slice(PROMINENT)} acting={acting} agent={agent.id} look="bare" />
+        </div>
+        <Refusal acting={acting} agent={agent.id} />
+      </div>
       <div class="scroll">
-        <div class="stack padded">
-          {(agent.helper ?? agent.title) && <p class="soft job">{line(agent.helper?.job ?? agent.title ?? "")}</p>}
+        <div class="stack alerts">
           <Alerts entry={entry} onSay={() => summon({})} />
           {resume && !agent.helper && <Copyable label="Resume it in a terminal" text={resume} />}
-          <div class="options">
-            <Buttons buttons={pageOffers(entry)} acting={acting} agent={agent.id} />
-          </div>
-          <Refusal acting={acting} agent={agent.id} />
         </div>
         <Tabs tabs={tabs} tab={tab} onPick={setTab} />
         <div role="tabpanel" aria-label={tab}>
@@ -131,7 +137,7 @@ function Report({ helper }: { helper: HelperView }): JSX.Element {
       <Markdown text={helper.report ?? ""} doubted={helper.not_looked_at} />
       {helper.not_looked_at && (
         <p class="soft small words">
-          The report names what the helper never read, found or edited: {visible(helper.not_looked_at.join(", "))}
+          Named here, but never read, found or edited: {visible(helper.not_looked_at.join(", "))}
         </p>
       )}
     </div>

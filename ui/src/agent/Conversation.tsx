@@ -10,6 +10,7 @@ import { usePart } from "../state/cell";
 import { clock } from "../state/clock";
 import type { Entry } from "../state/fleet";
 import { timeOfDay, visible } from "../text";
+import { warningsOf } from "./Alerts";
 
 const FIRST_SHOWN = 40;
 const NEAR = 48;
@@ -24,10 +25,14 @@ export function Conversation({ entry }: { entry: Entry }): JSX.Element {
   const list = useRef<HTMLOListElement>(null);
   const scroll = list.current?.closest(".scroll");
   const wasAtEnd = !scroll || scroll.scrollHeight - scroll.scrollTop - scroll.clientHeight < NEAR;
+  // A reader who follows the end is taken up to a card when one comes, and back down when it goes.
+  const hasCard = entry.questions.length > 0 || warningsOf(entry).length > 0;
+  const hadCard = useRef(hasCard);
   useLayoutEffect(() => {
-    // An open question is above, and stays in view.
-    if (wasAtEnd && entry.questions.length === 0) list.current?.closest(".scroll")?.scrollTo(0, 1e9);
-  }, [lines]);
+    const follows = hadCard.current ? !hasCard : wasAtEnd;
+    if (follows) list.current?.closest(".scroll")?.scrollTo(0, hasCard ? 0 : 1e9);
+    hadCard.current = hasCard;
+  }, [lines, hasCard]);
   if (!lines) return <Pending failure={failure} />;
   if (lines.length === 0) return <p class="blank">Nothing has been said yet.</p>;
   const skipped = isWhole ? 0 : Math.max(lines.length - FIRST_SHOWN, 0);

@@ -22,7 +22,7 @@ export function QuestionCard({ agent, question }: Props): JSX.Element {
     isBusy: acting.isBusy,
     answer: (answers) => acting.run({ action: "question_answer", question: question.id, answers }),
   };
-  const isForm = question.answerable && (question.more.length > 0 || question.multiple);
+  const isForm = question.answerable && (partsOf(question).length > 1 || question.multiple);
   return (
     <section class="card stack" aria-label={question.kind}>
       {!isForm && <Asked question={question} />}
@@ -31,6 +31,11 @@ export function QuestionCard({ agent, question }: Props): JSX.Element {
       <Refusal acting={acting} agent={agent.id} />
     </section>
   );
+}
+
+/** An empty `more` is left out of the JSON. */
+function partsOf(question: Question): Part[] {
+  return [question, ...(question.more ?? [])];
 }
 
 /** A permission is shown whole and as it is: Markdown could hide part of what a yes accepts. */
@@ -89,7 +94,7 @@ function Options({ part, isNumbered, isBusy, onPick }: OptionsProps): JSX.Elemen
 }
 
 function SeveralAnswers({ question, name, isBusy, answer }: Answering): JSX.Element {
-  const parts = [question, ...question.more].map((part, index) => ({ part, name: `${name} ${index}` }));
+  const parts = partsOf(question).map((part, index) => ({ part, name: `${name} ${index}` }));
   const [isShort, setShort] = useState(false);
   const send = (): void => {
     const answers = parts.map(({ name }) => [draft(`${name} picked`), draft(name).trim()].filter(Boolean).join("\n"));
@@ -150,11 +155,13 @@ function Elsewhere({ agent, question, acting }: Props & { acting: Acting }): JSX
       {question.kind === "question" && question.options.length > 0 && (
         <p class="soft words">{visible(question.options.join(" · "))}</p>
       )}
-      {question.more.map((part) => (
-        <p key={part.text} class="asked words">
-          {visible(part.text)}
-        </p>
-      ))}
+      {partsOf(question)
+        .slice(1)
+        .map((part) => (
+          <p key={part.text} class="asked words">
+            {visible(part.text)}
+          </p>
+        ))}
       <p class="soft small">
         Only its terminal can take this answer.
         {runtime && ` Connect gives ${runtime.title} ${visible(runtime.connect_adds)}.`}

@@ -1,7 +1,8 @@
 // The first page: every agent, the most urgent first.
 
 import { Component, type JSX } from "preact";
-import { useEffect, useLayoutEffect, useRef, useState } from "preact/hooks";
+import { useEffect, useErrorBoundary, useLayoutEffect, useRef, useState } from "preact/hooks";
+import { Pending } from "../parts/Buttons";
 import { Icon, Mark } from "../parts/Icon";
 import { useCell, usePart } from "../state/cell";
 import { entries } from "../state/fleet";
@@ -71,6 +72,9 @@ function LiveRow({ id, depth }: PlaceProps): JSX.Element | null {
   const entry = usePart(entries, (all) => all.get(id));
   const last = useRef(entry);
   last.current = entry ?? last.current;
+  // One row that cannot be drawn never takes the list with it.
+  const [error] = useErrorBoundary();
+  if (error) return <Pending failure={{ message: `${id} cannot be shown: ${error}` }} />;
   return last.current ? <Row entry={last.current} depth={depth} isGone={!entry} /> : null;
 }
 

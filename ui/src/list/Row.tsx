@@ -119,10 +119,9 @@ function Gist({ agent, hasCard }: { agent: Agent; hasCard: boolean }): JSX.Eleme
   );
 }
 
-/** The last paragraph, since a question in prose comes at the end. */
+/** The last paragraph without its Markdown marks, or only its last sentence if that asks something. */
 function closing(words: string | undefined): string | undefined {
-  return words
-    ?.trim()
-    .split(/\n\s*\n/)
-    .at(-1);
+  const last = (text: string, between: RegExp): string => text.split(between).at(-1) ?? text;
+  const paragraph = words && last(words.trim(), /\n\s*\n/).replace(/(\*\*|`)(\S.*?)\1/g, "$2");
+  return paragraph?.endsWith("?") ? last(paragraph, /[.!:]\s+(?=\p{Lu})/u) : paragraph;
 }

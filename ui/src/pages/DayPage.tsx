@@ -16,7 +16,7 @@ import { duration, HOUR, line, MINUTE, timeOfDay } from "../text";
 
 const WIDTH = 400;
 const DAYS_KEPT = 30;
-const TICKS = [5 * MINUTE, 15 * MINUTE, 30 * MINUTE, HOUR, 2 * HOUR, 4 * HOUR, 6 * HOUR];
+const TICKS = [MINUTE, 5 * MINUTE, 15 * MINUTE, 30 * MINUTE, HOUR, 2 * HOUR, 4 * HOUR, 6 * HOUR];
 
 export function DayPage(): JSX.Element {
   const [back, setBack] = useState(0);

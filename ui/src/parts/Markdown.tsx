@@ -1,6 +1,6 @@
 // Markdown as elements, never as HTML. Raw HTML, images and links stay text.
 
-import { Lexer, type MarkedToken, type Token } from "marked";
+import { Lexer, type MarkedToken, type Token, Tokenizer } from "marked";
 import { type ComponentChildren, h, type JSX } from "preact";
 import { useMemo } from "preact/hooks";
 import { visible } from "../text";
@@ -8,11 +8,19 @@ import { visible } from "../text";
 /** The lexer is slow on some long inputs, and the window must not hang on a report. */
 const LIMIT = 50_000;
 
+/** Markdown would drop a line such as `[a]: b`, and a plan must be read whole. */
+class HidesNothing extends Tokenizer {
+  override def(): undefined {
+    return undefined;
+  }
+}
+
 /** Each of `doubted` is marked "not looked at" where the text names it. */
 export function Markdown({ text, doubted }: { text: string; doubted?: string[] }): JSX.Element {
   const content = useMemo(() => {
+    const options = { gfm: true, breaks: true, tokenizer: new HidesNothing() };
     try {
-      if (text.length <= LIMIT) return draw(Lexer.lex(visible(text), { gfm: true, breaks: true }), marker(doubted));
+      if (text.length <= LIMIT) return draw(Lexer.lex(visible(text), options), marker(doubted));
     } catch (error) {
       console.error(error);
     }
@@ -44,7 +52,6 @@ function drawOne(token: MarkedToken, mark: Marker): ComponentChildren {
   const inner = (holder: { tokens: Token[] }): ComponentChildren => draw(holder.tokens, mark);
   switch (token.type) {
     case "space":
-    case "def":
       return null;
     case "br":
     case "hr":
@@ -63,6 +70,7 @@ function drawOne(token: MarkedToken, mark: Marker): ComponentChildren {
     case "codespan":
       return <code>{mark(token.text)}</code>;
     case "link":
+      if (token.title) return mark(token.raw);
       return token.text === token.href ? mark(token.text) : [inner(token), " (", mark(token.href), ")"];
     case "list": {
       const box = (isTicked?: boolean): string => (isTicked ? "☑ " : "☐ ");
