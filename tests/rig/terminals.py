@@ -15,7 +15,7 @@ from rig.world import HOME, processes, script, until
 # pi's arguments for an extension that asks: the step `ask`, and any command that ends in "# gated".
 PI_ASKING = ["-e", str(Path(__file__).with_name("asking.ts"))]
 READY = {"claude": r"─\n❯", "codex": r"GPT.* · [~/]", "pi": r"mock-1"}
-PATIENCE = 60
+PATIENCE = 40
 # A new Codex thread is known only by the lock that appears, so one opens at a time.
 OPENING = threading.Lock()
 
@@ -92,11 +92,14 @@ class Terminal:
             except (OSError, ValueError):
                 pass  # not there yet, being rewritten, or gone with its process
         elif self.runtime == "pi":
-            home = Path(self.env.get("PI_CODING_AGENT_DIR", HOME / ".pi/agent"))
-            folder = "-" + str(self.cwd.resolve()).replace("/", "-") + "--"
-            files = sorted((home / "sessions" / folder).glob("*.jsonl"))
-            self.thread = files[-1].stem.partition("_")[2] if files else None
+            self.thread = [None, *self.pi_sessions()][-1]
         return self.thread
+
+    def pi_sessions(self):
+        """The ids of this folder's session files, the oldest first."""
+        home = Path(self.env.get("PI_CODING_AGENT_DIR", HOME / ".pi/agent"))
+        folder = "-" + str(self.cwd.resolve()).replace("/", "-") + "--"
+        return [path.stem.partition("_")[2] for path in sorted((home / "sessions" / folder).glob("*.jsonl"))]
 
     def screen(self):
         return tmux("capture-pane", "-p", "-t", self.pane)
@@ -112,6 +115,10 @@ class Terminal:
         """Waits until `pattern` is on the screen and no spinner is."""
         spinner = r"esc to interrupt|Working"
         self.until(f"{pattern!r} at rest", lambda: re.search(pattern, s := self.screen()) and not re.search(spinner, s))
+        return self
+
+    def wait(self, seconds):
+        time.sleep(seconds)
         return self
 
     def press(self, *keys):
@@ -150,10 +157,20 @@ class Terminal:
         """Prompts with a script for the mock model."""
         return self.prompt(script(self.runtime, *steps))
 
-    def greet(self, words="Hello there."):
-        """One whole turn."""
-        answer = {"claude": "● ", "codex": "• ", "pi": r"\n "}[self.runtime] + re.escape(words)
-        return self.play(f"say {words}").rest(answer)
+    def greet(self, words="Hello there.", *steps):
+        """One whole turn: these steps, and then the words."""
+        answer = {"claude": "● {}", "codex": r"• {0}\s+Worked for|Worked for.*\s+• {0}", "pi": r"\n {}"}[self.runtime]
+        return self.play(*steps, f"say {words}").rest(answer.format(re.escape(words)))
+
+    def clear(self):
+        """Begins a new conversation in the same process."""
+        if self.runtime == "codex":
+            return self.new_thread(lambda: self.prompt("/new").choose("Enter", "Where should the new conversation"))
+        if self.runtime == "pi":
+            return self.prompt("/new").see("New session")
+        old = self.session
+        self.prompt("/clear").until("a new session", lambda: self.session != old)
+        return self
 
     def running(self, command):
         """Waits for a process with this command line in this folder."""
@@ -164,8 +181,12 @@ class Terminal:
         self.until(command, lambda: any(map(here, processes())))
         return self
 
+    def state(self):
+        """The kernel's letter for the CLI's process, or None once it has gone."""
+        return next((process["state"] for process in processes() if process["pid"] == self.pid), None)
+
     def gone(self):
-        self.until("the CLI end", lambda: all(process["pid"] != self.pid for process in processes()))
+        self.until("the CLI end", lambda: self.state() is None)
         return self
 
     def quit(self):

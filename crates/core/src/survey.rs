@@ -66,10 +66,9 @@ impl Survey {
         look.ring = ring;
         let mut found = Vec::with_capacity(self.peers.len());
         self.watches.iter_mut().for_each(|watch| watch.look(&mut look, &mut found));
-        // One session can be open in two processes. The one that is in a turn speaks for it.
-        found.sort_by_key(|sighting| !sighting.state.in_turn());
-        let mut live = HashSet::with_capacity(found.len());
-        for sighting in found.iter().filter(|sighting| live.insert(sighting.id.as_str())) {
+        let found = peer::one_for_each_session(found);
+        let live: HashSet<&str> = found.iter().map(|sighting| sighting.id.as_str()).collect();
+        for sighting in &found {
             let known = self.peers.get_mut(&sighting.id);
             if known.as_ref().is_some_and(|peer| Arc::ptr_eq(&peer.sighting, sighting) && !changes.sweep) {
                 continue;

@@ -89,6 +89,8 @@ pub enum Work {
     Poll,
     /// A wrapper whose real work is written down separately.
     Script,
+    /// A wrapper around another program's tool, which may need an approval that is never written down.
+    Foreign,
     Other,
 }
 
@@ -103,6 +105,8 @@ pub struct Digest {
     pub turn: Option<Turn>,
     pub open_calls: Vec<(Time, Call)>,
     pub offer: Option<(Time, String, Ask)>,
+    /// How often the request that the turn waits for has failed.
+    pub retries: u32,
     pub last_words: Option<String>,
     pub last_sign: Option<Time>,
     pub folder: Option<PathBuf>,
@@ -129,6 +133,7 @@ pub struct Digest {
 pub const LAST_WORDS_LIMIT: usize = 400;
 /// Process start times are rounded down to a tick.
 const START_SLACK: Duration = Duration::from_millis(40);
+const TARGET_LIMIT: usize = 80;
 const OPEN_CALLS_LIMIT: usize = 64;
 
 impl Digest {
@@ -137,15 +142,20 @@ impl Digest {
         let now = self.last_sign.unwrap_or_default();
         match fact {
             Fact::TurnStarted => self.start_turn(at),
-            Fact::InTurn(started) if !self.in_turn() => self.turn = Some(Turn { started: started.or(at), ended: None }),
-            Fact::InTurn(_) | Fact::Alive => {}
+            Fact::InTurn(started) => {
+                self.retries = 0;
+                if !self.in_turn() {
+                    self.turn = Some(Turn { started: started.or(at), ended: None });
+                }
+            }
+            Fact::Alive => {}
             Fact::TurnEnded(end) => {
                 self.turn.get_or_insert_default().ended = Some((now, end));
                 self.open_calls.clear();
             }
             Fact::Retrying => {
                 let failed = |(_, end): &mut (Time, End)| matches!(end, End::Failed(_));
-                self.turn.iter_mut().for_each(|turn| drop(turn.ended.take_if(failed)));
+                self.retries += u32::from(self.turn.as_mut().and_then(|turn| turn.ended.take_if(failed)).is_some());
             }
             Fact::Prompt { .. } => self.offer = None,
             Fact::Speech(words) if words.trim().is_empty() => {}
@@ -196,6 +206,10 @@ impl Digest {
         self.turn.as_ref().is_some_and(|turn| turn.ended.is_none())
     }
 
+    pub fn is_awaiting_model(&self) -> bool {
+        self.in_turn() && self.open_calls.is_empty()
+    }
+
     /// When the oldest turn of the window began.
     pub fn window_start(&self) -> Time {
         self.turn_starts.first().copied().unwrap_or_default()
@@ -210,9 +224,15 @@ impl Digest {
         self.in_turn() && latest && (self.polling || typed || !self.open_calls.is_empty())
     }
 
+    /// Whether a call within the window was for this command, path or pattern.
+    pub fn has_called(&self, target: &str) -> bool {
+        let target = text::cut(target, TARGET_LIMIT);
+        self.calls.entries().any(|call| call.target == target)
+    }
+
     /// `Edit src/cache.rs`, for the newest open call.
     pub fn doing(&self) -> Option<String> {
-        let (_, call) = self.open_calls.iter().rfind(|(_, call)| !matches!(call.work, Work::Poll | Work::Script))?;
+        let (_, call) = self.open_calls.iter().rfind(|(_, call)| call.is_shown())?;
         let inside = self.folder.as_ref().and_then(|folder| Path::new(&call.target).strip_prefix(folder).ok());
         let target = inside.and_then(Path::to_str).unwrap_or(&call.target);
         Some(text::line(&format!("{} {}", call.name, text::cut(target, 100)), 100))
@@ -228,7 +248,7 @@ impl Digest {
 
     fn start_turn(&mut self, at: Option<Time>) {
         self.turn = Some(Turn { started: at, ended: None });
-        (self.offer, self.polling) = (None, false);
+        (self.offer, self.polling, self.retries) = (None, false, 0);
         self.open_calls.clear();
         if !self.keeps_everything {
             self.turn_number += 1;
@@ -242,7 +262,7 @@ impl Digest {
     }
 
     fn note_call(&mut self, call: &Call) {
-        if !matches!(call.work, Work::Poll | Work::Script) {
+        if call.is_shown() {
             self.calls.see(call.view(), self.turn_number);
         }
     }
@@ -256,7 +276,7 @@ impl Digest {
             Work::Read => Touched { read: target(), ..Touched::default() },
             Work::Edit => Touched { edited: target(), ..Touched::default() },
             Work::Search => Touched { surfaced: shell::listed(output, folder), ..Touched::default() },
-            Work::Poll | Work::Script | Work::Other => return,
+            Work::Poll | Work::Script | Work::Foreign | Work::Other => return,
         };
         let lists = [
             (&mut self.read, touched.read),
@@ -274,7 +294,12 @@ impl Call {
         Call { id: id.into(), name: name.into(), target: target.into(), work, ask: None }
     }
 
+    /// Whether it tells the person anything that another entry does not.
+    pub fn is_shown(&self) -> bool {
+        !matches!(self.work, Work::Poll | Work::Script | Work::Foreign)
+    }
+
     pub fn view(&self) -> CallView {
-        CallView { name: text::cut(&self.name, 80), target: text::cut(&self.target, 80) }
+        CallView { name: text::cut(&self.name, TARGET_LIMIT), target: text::cut(&self.target, TARGET_LIMIT) }
     }
 }

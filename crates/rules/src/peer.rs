@@ -1,6 +1,7 @@
 //! Turns what a runtime's reader saw of a session into a row of the fleet.
 
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 use std::time::Duration;
 
 use crate::digest::{Digest, End};
@@ -209,6 +210,13 @@ impl Sighting {
             ask: wait.ask.clone(),
         })
     }
+}
+
+/// One session can be open in two processes. The one that is in a turn speaks for it.
+pub fn one_for_each_session(mut found: Vec<Arc<Sighting>>) -> Vec<Arc<Sighting>> {
+    found.sort_by(|a, b| (&a.id, !a.state.in_turn()).cmp(&(&b.id, !b.state.in_turn())));
+    found.dedup_by(|a, b| a.id == b.id);
+    found
 }
 
 pub fn folder_name(folder: &Path) -> String {

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use turnminder_rules::Time;
 use turnminder_rules::action::{Line, Speaker};
-use turnminder_rules::digest::{Call, Digest, End, Entry, Fact, Work};
+use turnminder_rules::digest::{Call, Digest, End, Entry, Fact};
 use turnminder_rules::peer::Sighting;
 use turnminder_rules::recent::{Recent, Window};
 use turnminder_rules::text;
@@ -129,7 +129,7 @@ pub fn lines(path: PathBuf, format: Format) -> Vec<Line> {
             Fact::Prompt { text, .. } => (Speaker::Prompt, text.clone()),
             Fact::Speech(text) => (Speaker::Agent, text.clone()),
             Fact::Offered { ask, .. } => (Speaker::Agent, ask.detail.clone().unwrap_or_default()),
-            Fact::Called(call) | Fact::Did { call, .. } if !matches!(call.work, Work::Poll | Work::Script) => {
+            Fact::Called(call) | Fact::Did { call, .. } if call.is_shown() => {
                 (Speaker::Tool, format!("{} {}", call.name, text::cut(&call.target, 300)))
             }
             Fact::TurnEnded(End::Failed(message)) => (Speaker::Error, message.clone()),

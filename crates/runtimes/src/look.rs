@@ -8,7 +8,7 @@ use std::time::Duration;
 
 use turnminder_os::{Machine, Process};
 use turnminder_rules::digest::{Call, Work};
-use turnminder_rules::peer::{SeenCommand, Sighting};
+use turnminder_rules::peer::{SeenCommand, Sighting, State};
 use turnminder_rules::time::Alarm;
 use turnminder_rules::{ProcessId, Time};
 
@@ -59,6 +59,13 @@ pub struct Look<'a> {
 pub struct FollowUp {
     next: Option<Time>,
     gap: Duration,
+}
+
+/// A session's state, when the evidence says that it began, and the reason that `show` prints.
+pub struct Verdict {
+    pub state: State,
+    pub since: Time,
+    pub why: &'static str,
 }
 
 const FIRST_GAP: Duration = Duration::from_millis(60);
@@ -135,6 +142,16 @@ impl<'a> Look<'a> {
         if slot.as_deref() != Some(&new) {
             *slot = Some(Arc::new(new));
         }
+    }
+}
+
+impl Verdict {
+    pub fn new(state: State, since: Time, why: &'static str) -> Verdict {
+        Verdict { state, since, why }
+    }
+
+    pub fn suspended(since: Time) -> Verdict {
+        Verdict::new(State::Idle, since, "its process is suspended, as by Ctrl-Z")
     }
 }
 

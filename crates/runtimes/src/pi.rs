@@ -15,6 +15,7 @@ use serde_json::Value;
 use turnminder_os::{Environment, Local, Machine};
 use turnminder_rules::Time;
 use turnminder_rules::action::Delivery;
+use turnminder_rules::digest::Digest;
 use turnminder_rules::peer::Sighting;
 
 use crate::drive::{Driver, Job};
@@ -65,10 +66,15 @@ impl Runtime for Pi {
         session::header(transcript).map(|header| header.cwd)
     }
 
-    // `/quit` writes nothing either, so only our extension can tell the two apart for sure.
+    // `/quit` and a closed terminal both write the turn's end, and our extension then removes its report.
     fn died(&self, peer: &Sighting, site: &Site) -> bool {
-        peer.process
-            .is_some_and(|process| !Local.is_alive(process) && extension::state_file(site, process.pid).exists())
+        // Leaving in the pause before a retry writes nothing.
+        let is_cut_off = |digest: Digest| digest.in_turn() && digest.retries == 0;
+        let left_behind = |pid| {
+            extension::state_file(site, pid).exists()
+                || peer.transcript.as_deref().map(watch::glance).is_some_and(is_cut_off)
+        };
+        peer.process.is_some_and(|process| !Local.is_alive(process) && left_behind(process.pid))
     }
 
     fn say(&self, peer: &Sighting, text: &str, site: &Site) -> Result<Delivery> {

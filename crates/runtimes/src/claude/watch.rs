@@ -1,5 +1,7 @@
 //! Live sessions: each process keeps `sessions/<pid>.json`, which has its own word on what it is doing.
 
+mod verdict;
+
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -9,19 +11,13 @@ use serde_json::Value;
 use turnminder_os::Process;
 use turnminder_rules::Time;
 use turnminder_rules::digest::{Call, Work};
-use turnminder_rules::peer::{Reach, SeenCommand, Sighting, State};
-use turnminder_rules::question::{Ask, Part};
+use turnminder_rules::peer::{SeenCommand, Sighting};
 
-use super::{ABOUT, tools, transcript};
+use super::{ABOUT, transcript};
 use crate::conversation::Conversation;
 use crate::files;
 use crate::json::ValueExt;
 use crate::look::{FollowUp, Look, Watch, seen_command};
-
-/// The transcript trails the session file by a tenth of a second.
-const TRANSCRIPT_LAG: Duration = Duration::from_millis(300);
-/// The session file is rewritten in place, so it is briefly empty or torn.
-const REWRITE: Duration = Duration::from_millis(200);
 
 #[derive(Default)]
 pub struct Sessions {
@@ -207,117 +203,6 @@ impl Session {
             known.or_else(|| Some(seen_command(child, unwrap_command(look.machine.arguments(child.id.pid).last()?)?)))
         };
         self.commands = children.iter().filter_map(command).collect();
-    }
-
-    fn publish(&mut self, file: &Path, look: &mut Look) {
-        let Some(conversation) = &self.conversation else { return };
-        if self.record.is_null()
-            && look.is_settling(files::modified(file).unwrap_or_default(), REWRITE, &mut self.follow_up)
-        {
-            return;
-        }
-        let changed_at = self.time("statusUpdatedAt").max(self.time("startedAt"));
-        // Until the call is in the transcript, a plan cannot be told from a permission.
-        let unexplained = self.record["waitingFor"] == "permission prompt" && self.asking_call().is_none();
-        if unexplained && look.is_settling(changed_at, TRANSCRIPT_LAG, &mut self.follow_up) {
-            return;
-        }
-        let (state, why) = self.state();
-        let turn = conversation.main.digest.turn.as_ref();
-        let mut sighting = conversation.sighting();
-        let session = self.record.some_text("sessionId");
-        let name = |source: &str| self.record.some_text("name").filter(|_| self.record["nameSource"] == source);
-        // A `!` line has no call in the transcript until it ends.
-        let typed = |command: &SeenCommand| {
-            state == State::Working
-                && !conversation.main.digest.in_turn()
-                && command.since + TRANSCRIPT_LAG >= changed_at
-                && command.since >= sighting.sign_of_life
-        };
-        let holds = |command: &SeenCommand| {
-            typed(command) || conversation.digests().any(|digest| digest.is_held_by(command.since))
-        };
-        let commands = self
-            .commands
-            .iter()
-            .map(|command| SeenCommand { background: !(state.in_turn() && holds(command)), ..command.clone() });
-        let commands = commands.collect();
-        sighting.unreadable.extend(self.is_torn.then(|| format!("{}: not valid JSON", file.display())));
-        let menu_open = self.record["status"] == "waiting" && state == State::Idle;
-        let new = Sighting {
-            id: format!("claude:{}", session.clone().unwrap_or_else(|| format!("pid-{}", self.process.id.pid))),
-            runtime: ABOUT.name,
-            session,
-            process: Some(self.process.id),
-            engine: Some(self.process.id),
-            home: self.home.clone(),
-            cwd: self
-                .record
-                .some_text("cwd")
-                .map(PathBuf::from)
-                .or_else(|| look.machine.folder(self.process.id.pid))
-                .unwrap_or_default(),
-            since: turn
-                .and_then(|turn| turn.ended.as_ref())
-                .filter(|_| menu_open)
-                .map_or(changed_at, |(at, _)| *at)
-                .max(self.process.started),
-            started: Some(self.process.started),
-            given_name: name("user"),
-            title: name("auto").or(sighting.title.take()),
-            state,
-            why,
-            commands,
-            ..sighting
-        };
-        look.publish(&mut self.sighting, new);
-    }
-
-    fn state(&self) -> (State, String) {
-        let (status, waiting_for) = (self.record.text("status"), self.record.text("waitingFor"));
-        let word = |state, words: &str| (state, format!("Claude Code's session file says {words}"));
-        match (status, waiting_for) {
-            _ if self.record.is_null() => (State::Unknown, "its session file cannot be read".into()),
-            _ if self.process.suspended => (State::Idle, "its process is suspended, as by Ctrl-Z".into()),
-            ("busy", _) => word(State::Working, "busy"),
-            ("idle", _) => word(State::Idle, "idle"),
-            ("shell", _) => word(State::Idle, "idle, with a command in the background"),
-            ("waiting", "dialog open") => word(State::Idle, "that the person has a menu open"),
-            ("waiting", _) => word(self.wait(waiting_for), &format!("waiting: {waiting_for}")),
-            ("", _) => {
-                let turn = self.conversation.as_ref().and_then(|conversation| conversation.main.digest.turn.as_ref());
-                let open = turn.is_some_and(|turn| turn.ended.is_none() && turn.started >= Some(self.process.started));
-                let (state, marker) =
-                    if open { (State::Working, "an open turn") } else { (State::Idle, "no open turn") };
-                (state, format!("its session file has no status, and its transcript has {marker}"))
-            }
-            _ => word(State::Unknown, &format!("\"{status}\", which this version of turnminder does not know")),
-        }
-    }
-
-    fn wait(&self, waiting_for: &str) -> State {
-        let call = self.asking_call().filter(|_| matches!(waiting_for, "permission prompt" | "input needed"));
-        let ask = call.and_then(|call| call.ask.clone()).unwrap_or_else(|| match waiting_for {
-            "input needed" => Ask::question(vec![Part::new("It asks something in its terminal.", &[])]),
-            _ => Ask::permission(format!("It waits in its terminal: {waiting_for}"), None),
-        });
-        // A subagent's prompt is held back while a hook runs, so the hook leaves those alone.
-        let main = self.conversation.as_ref().map(|conversation| &conversation.main.digest);
-        let is_main = |call: &Call| main.is_some_and(|main| main.open_calls.iter().any(|(_, open)| open.id == call.id));
-        let reach = if call.is_some_and(is_main) { Reach::Hook } else { Reach::TerminalOnly };
-        State::waiting(ask, format!("{} {}", self.record["statusUpdatedAt"], call.map_or("", |call| &call.id)), reach)
-    }
-
-    /// The oldest open call that fits the dialog and is not running.
-    fn asking_call(&self) -> Option<&Call> {
-        let wants_question = self.record["waitingFor"] == "input needed";
-        let runs = |at: Time, call: &Call| {
-            self.commands.iter().any(|command| command.text == call.target && command.since + TRANSCRIPT_LAG >= at)
-        };
-        let fits = |(at, call): &&(Time, Call)| {
-            call.ask.is_some() && (call.name == tools::QUESTION_TOOL) == wants_question && !runs(*at, call)
-        };
-        self.open_calls().find(fits).map(|(_, call)| call)
     }
 
     fn open_calls(&self) -> impl Iterator<Item = &(Time, Call)> {

@@ -15,14 +15,14 @@ pub const FORMAT: Format = Format { parse, parse_subagent: parse, needs_marker: 
 
 lazy_struct!("snake_case" Line { kind = "type", timestamp, payload });
 lazy_struct!("snake_case" Payload {
-    kind = "type", item, turn_id, role, name, call_id, input, arguments, error, info, cwd, model, thread_settings,
-    sandbox_policy, model_context_window, id, session_id, usage, response_id, last_agent_message,
+    kind = "type", item, turn_id, role, name, namespace, call_id, input, arguments, error, info, cwd, model, thread_settings,
+    sandbox_policy, model_context_window, id, session_id, usage, response_id, attached_thread, forked_from_id,
 });
 lazy_struct!("snake_case" Item {
     kind = "type", id, client_id, content, text, questions, command, status, aggregated_output, changes, server, tool, query,
 });
 
-/// Whose rollout it is. A subagent's `root` is the session that it belongs to.
+/// Whose rollout it is. The `root` of a subagent or a side conversation is the session that it belongs to.
 pub struct Meta {
     pub id: String,
     pub root: String,
@@ -33,7 +33,8 @@ pub fn meta(path: &Path) -> Option<Meta> {
     let text = first_line(path)?;
     let payload: Payload = serde_json::from_str::<Line>(&text).ok()?.payload.get()?;
     let id = payload.id.string()?;
-    Some(Meta { root: payload.session_id.string().unwrap_or(id.clone()), id, cwd: payload.cwd.string()?.into() })
+    let root = if payload.attached_thread.is_true() { payload.forked_from_id } else { payload.session_id };
+    Some(Meta { root: root.string().unwrap_or(id.clone()), id, cwd: payload.cwd.string()?.into() })
 }
 
 fn parse(text: &str, entries: &mut Vec<Entry>) -> bool {
@@ -154,6 +155,10 @@ fn call(payload: &Payload) -> Option<Call> {
         script(file, Ask::permission(format!("Edit {file}"), Some(patch.clone())))
     } else if uses("write_stdin") || name == "wait" {
         Call::new(id, name, "", Work::Poll)
+    } else if [name, payload.namespace.word()].iter().any(|word| word.starts_with("mcp__"))
+        || text.contains("tools.mcp__")
+    {
+        Call::new(id, name, "", Work::Foreign)
     } else {
         Call::new(id, name, "", if name == "exec" { Work::Script } else { Work::Other })
     })

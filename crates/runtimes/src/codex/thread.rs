@@ -1,5 +1,6 @@
 //! One loaded thread, and the processes that may hold it or show it.
 
+use std::cell::OnceCell;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
@@ -7,6 +8,7 @@ use std::time::Duration;
 use serde_json::Value;
 use turnminder_os::Process;
 use turnminder_rules::Time;
+use turnminder_rules::digest::Digest;
 use turnminder_rules::peer::{SeenCommand, Sighting};
 use turnminder_rules::question::Ask;
 
@@ -30,6 +32,8 @@ pub struct Thread {
     pub is_description_stale: bool,
     /// The loopback port of the screen that opened it.
     pub screen_port: Option<u16>,
+    /// Who listened on that port, which is looked up once since that is slow.
+    pub listener: OnceCell<Option<u32>>,
     pub screen: Option<Process>,
     pub is_subscribed: bool,
     /// The open requests, by key.
@@ -65,6 +69,7 @@ impl Thread {
             described: None,
             is_description_stale: true,
             screen_port: None,
+            listener: OnceCell::new(),
             screen: None,
             is_subscribed: false,
             requests: Vec::new(),
@@ -88,8 +93,38 @@ impl Thread {
         self.is_dirty = true;
     }
 
-    pub fn digest(&self) -> Option<&turnminder_rules::digest::Digest> {
+    pub fn digest(&self) -> Option<&Digest> {
         self.conversation.as_ref().map(|conversation| &conversation.main.digest)
+    }
+
+    pub fn rollout(&self) -> Option<&PathBuf> {
+        self.conversation.as_ref().map(|conversation| &conversation.main.path)
+    }
+
+    /// A text of the daemon's description.
+    pub fn told(&self, key: &str) -> Option<String> {
+        self.described.as_ref()?.some_text(key)
+    }
+
+    pub fn cwd(&self) -> Option<PathBuf> {
+        let written = || self.digest()?.folder.clone();
+        self.told("cwd").map(PathBuf::from).or_else(written).filter(|cwd| !cwd.as_os_str().is_empty())
+    }
+
+    pub fn show_on(&mut self, screen: Option<&Process>) {
+        if screen != self.screen.as_ref() {
+            (self.screen, self.is_dirty) = (screen.cloned(), true);
+        }
+    }
+
+    /// A thread that the daemon holds for an editor has no port, and is loaded for as long as that editor wants it.
+    pub fn is_for_editor(&self) -> bool {
+        self.screen_port.is_none() && self.described.as_ref().is_some_and(|thread| thread["originator"] != "codex-tui")
+    }
+
+    /// A title's thread, or a side conversation.
+    pub fn is_ephemeral(&self) -> bool {
+        self.described.as_ref().is_some_and(|thread| thread["ephemeral"] == true)
     }
 
     pub fn is_subagent(&self) -> bool {

@@ -1,17 +1,17 @@
 //! The state of one session, from the daemon's word where there is one, and else from its rollout.
 
-use std::path::PathBuf;
 use std::time::Duration;
 
 use turnminder_rules::Time;
-use turnminder_rules::digest::Digest;
+use turnminder_rules::digest::{Digest, Work};
 use turnminder_rules::peer::{Reach, SeenCommand, Sighting, State};
 use turnminder_rules::question::{Ask, AskKind, Part};
 
 use super::thread::{Program, Thread};
 use super::{ABOUT, rollout};
+use crate::conversation::Conversation;
 use crate::json::ValueExt;
-use crate::look::Look;
+use crate::look::{FollowUp, Look, Verdict};
 use crate::transcript::last_line_with;
 
 /// A call that needs no approval has started its command, or ended, by then.
@@ -22,129 +22,155 @@ const ROLLOUT_LAG: Duration = Duration::from_millis(250);
 /// Marks the key of a question that no request holds open.
 pub const OPEN_QUESTION: &str = "message ";
 
-pub fn cwd(thread: &Thread) -> Option<PathBuf> {
-    let described = thread.described.as_ref().and_then(|described| described.some_text("cwd")).map(PathBuf::from);
-    described.or_else(|| thread.digest()?.folder.clone()).filter(|cwd| !cwd.as_os_str().is_empty())
+struct Judge<'a, 'b> {
+    thread: &'a Thread,
+    /// The thread and its subagents.
+    family: &'a [&'a Thread],
+    /// `codex exec` has nobody to ask.
+    can_ask: bool,
+    look: &'a mut Look<'b>,
+    follow_up: &'a mut FollowUp,
 }
 
+/// `program` is the thread's screen, or else its holder.
 pub fn publish(thread: &mut Thread, subagents: &[&Thread], program: Option<&Program>, look: &mut Look) {
     let mut follow_up = std::mem::take(&mut thread.follow_up);
-    let verdict = state(thread, subagents, &mut |at, length| look.is_settling(at, length, &mut follow_up));
+    let family: Vec<&Thread> = std::iter::once(&*thread).chain(subagents.iter().copied()).collect();
+    let can_ask = !program.is_some_and(|program| program.has("exec"));
+    let verdict = Judge { thread, family: &family, can_ask, look, follow_up: &mut follow_up }.verdict();
+    let new = verdict.map(|verdict| sighting(thread, subagents, verdict, program, look));
     thread.follow_up = follow_up;
-    let Some((state, since, why)) = verdict else { return };
-    let family = || std::iter::once(&*thread).chain(subagents.iter().copied());
+    if let Some(new) = new {
+        look.publish(&mut thread.sighting, new);
+    }
+}
+
+fn sighting(
+    thread: &Thread,
+    subagents: &[&Thread],
+    verdict: Verdict,
+    program: Option<&Program>,
+    look: &Look,
+) -> Sighting {
     let empty = Digest::default();
-    let seen = thread.conversation.as_ref().map(|conversation| conversation.sighting()).unwrap_or_default();
-    let folded = Sighting::from_digests(
-        thread.digest().unwrap_or(&empty),
-        subagents.iter().filter_map(|subagent| subagent.digest()),
-    );
-    let command = |member: &Thread, command: &SeenCommand| {
-        let holds = member.is_active() && member.digest().is_some_and(|digest| digest.is_held_by(command.since));
-        SeenCommand { background: !holds, ..command.clone() }
-    };
-    let described = |key| thread.described.as_ref().and_then(|described| described.some_text(key));
+    let own = thread.conversation.as_ref().map(Conversation::sighting).unwrap_or_default();
+    let folded =
+        Sighting::from_digests(thread.digest().unwrap_or(&empty), subagents.iter().filter_map(|each| each.digest()));
     let process = thread.screen.as_ref().unwrap_or(&thread.holder);
-    let known = thread.sighting.as_ref().filter(|_| !look.changes.sweep).and_then(|known| known.title.clone());
-    let new = Sighting {
+    let mut above = turnminder_os::ancestors(look.machine, process.parent);
+    let known_name = thread.sighting.as_ref().filter(|_| !look.changes.sweep).and_then(|known| known.title.clone());
+    Sighting {
         id: format!("codex:{}", thread.id),
         runtime: ABOUT.name,
         session: Some(thread.id.clone()),
         process: Some(process.id),
-        terminal_parent: turnminder_os::ancestors(look.machine, process.parent)
-            .find(|above| !above.name.starts_with("node"))
-            .map(|shell| shell.id),
+        terminal_parent: above.find(|above| !above.name.starts_with("node")).map(|shell| shell.id),
         engine: Some(thread.holder.id),
         home: thread.home.clone(),
-        cwd: cwd(thread).or_else(|| program?.folder(look)).unwrap_or_default(),
-        transcript: seen.transcript,
-        subagent_transcripts: subagents
-            .iter()
-            .filter_map(|subagent| Some(subagent.conversation.as_ref()?.main.path.clone()))
-            .collect(),
-        unreadable: seen.unreadable,
+        cwd: thread.cwd().or_else(|| program?.folder(look)).unwrap_or_default(),
+        transcript: own.transcript,
+        subagent_transcripts: subagents.iter().filter_map(|subagent| subagent.rollout().cloned()).collect(),
+        unreadable: own.unreadable,
         started: Some(thread.loaded_at),
-        title: if thread.described.is_some() { described("name") } else { known.or_else(|| indexed_name(thread)) },
-        model: folded.model.clone().or(described("model")),
-        commands: family().flat_map(|member| member.commands.iter().map(move |each| command(member, each))).collect(),
-        state,
-        since,
-        why: why.into(),
+        title: if thread.described.is_some() {
+            thread.told("name")
+        } else {
+            known_name.or_else(|| indexed_name(thread))
+        },
+        model: folded.model.clone().or(thread.told("model")),
+        commands: std::iter::once(thread).chain(subagents.iter().copied()).flat_map(commands).collect(),
+        state: verdict.state,
+        since: verdict.since,
+        why: verdict.why.into(),
         ..folded
-    };
-    look.publish(&mut thread.sighting, new);
+    }
 }
 
-/// `None` while the evidence is too fresh to tell.
-fn state(
-    thread: &Thread,
-    subagents: &[&Thread],
-    is_settling: &mut dyn FnMut(Time, Duration) -> bool,
-) -> Option<(State, Time, &'static str)> {
-    let family = || std::iter::once(thread).chain(subagents.iter().copied());
-    let digest = thread.digest();
-    let turn = digest.and_then(|digest| digest.turn.clone()).unwrap_or_default();
-    let last_sign =
-        family().filter_map(|member| member.digest()?.last_sign).max().unwrap_or_default().max(thread.loaded_at);
-    let has_daemon = thread.described.is_some();
-    if thread.holder.suspended {
-        return Some((State::Idle, last_sign, "its process is suspended, as by Ctrl-Z"));
+fn commands(member: &Thread) -> impl Iterator<Item = SeenCommand> {
+    member.commands.iter().map(|command| {
+        let holds = member.is_active() && member.digest().is_some_and(|digest| digest.is_held_by(command.since));
+        SeenCommand { background: !holds, ..command.clone() }
+    })
+}
+
+impl Judge<'_, '_> {
+    /// `None` while the evidence is too fresh to tell.
+    fn verdict(&mut self) -> Option<Verdict> {
+        let (thread, family) = (self.thread, self.family);
+        let signs = family.iter().filter_map(|member| member.digest()?.last_sign);
+        let last_sign = signs.fold(thread.loaded_at, Time::max);
+        if thread.holder.suspended {
+            return Some(Verdict::suspended(last_sign));
+        }
+        if let Some(member) = family.iter().find(|member| !member.flags().is_empty()) {
+            return Some(Verdict::new(flagged(member), last_sign, "Codex's daemon says that it waits for the person"));
+        }
+        if let Some(verdict) = family.iter().find_map(|member| self.unstarted_call(member)) {
+            return Some(verdict);
+        }
+        if family.iter().any(|member| member.is_active()) {
+            return Some(self.open_question().unwrap_or_else(|| self.working(last_sign)));
+        }
+        // The plan that ends a turn may not be on disk yet.
+        let is_behind = thread.described.is_some() && thread.has_open_turn();
+        (!is_behind || !self.look.is_settling(last_sign, ROLLOUT_LAG, self.follow_up)).then(|| self.at_rest(last_sign))
     }
-    if let Some(member) = family().find(|member| !member.flags().is_empty()) {
-        return Some((flagged(member), last_sign, "Codex's daemon says that it waits for the person"));
+
+    /// An approval is never written down. Without the daemon, it shows as a call that neither runs nor returns.
+    fn unstarted_call(&mut self, member: &Thread) -> Option<Verdict> {
+        let digest = member.digest().filter(|_| self.can_ask && member.described.is_none() && member.is_active())?;
+        let (at, call) = digest.open_calls.first()?;
+        let mut is_overdue = |delay| !self.look.is_settling(*at, delay, self.follow_up);
+        if call.work == Work::Foreign {
+            let why = "a call to an MCP server is open, which may be at work or waiting for an approval";
+            return is_overdue(CALL_DELAY).then(|| Verdict::new(State::Unknown, *at, why));
+        }
+        let ask = call.ask.as_ref()?;
+        let has_run = member.ran_at + Duration::from_millis(40) >= *at;
+        let is_likely = ask.reason.as_deref() == Some(rollout::ESCALATION) || ask.command.is_none();
+        let delay = if is_likely { ESCALATION_DELAY } else { CALL_DELAY };
+        (ask.kind == AskKind::Question || (!has_run && is_overdue(delay))).then(|| {
+            let state = State::waiting(ask.clone(), &call.id, Reach::TerminalOnly);
+            Verdict::new(state, *at, "its rollout ends with a call that has not started")
+        })
     }
-    for member in family().filter(|member| member.described.is_none() && member.is_active()) {
-        let Some((at, id, ask)) = unstarted_call(member) else { continue };
-        let delay = if ask.reason.as_deref() == Some(rollout::ESCALATION) || ask.command.is_none() {
-            ESCALATION_DELAY
-        } else {
-            CALL_DELAY
+
+    fn open_question(&self) -> Option<Verdict> {
+        let (at, id, ask) = self.offer(AskKind::Question).filter(|_| self.thread.is_active())?;
+        let reach = if self.thread.described.is_some() { Reach::Direct } else { Reach::TerminalOnly };
+        let state = State::waiting(ask.clone(), format!("{OPEN_QUESTION}{id}"), reach);
+        Some(Verdict::new(state, *at, "it has asked a question, and works on meanwhile"))
+    }
+
+    fn working(&self, last_sign: Time) -> Verdict {
+        let started = self.thread.digest().and_then(|digest| digest.turn.as_ref()?.started);
+        let why = match self.thread.described {
+            Some(_) => "Codex's daemon says that a turn is running",
+            None => "its rollout has a turn that has not ended",
         };
-        if ask.kind == AskKind::Question || !is_settling(at, delay) {
-            return Some((
-                State::waiting(ask.clone(), id, Reach::TerminalOnly),
-                at,
-                "its rollout ends with a call that has not started",
-            ));
+        Verdict::new(State::Working, started.filter(|_| self.thread.has_open_turn()).unwrap_or(last_sign), why)
+    }
+
+    fn at_rest(&self, last_sign: Time) -> Verdict {
+        let thread = self.thread;
+        if let Some((at, id, ask)) = self.offer(AskKind::Plan) {
+            let state = State::waiting(ask.clone(), id, Reach::TerminalOnly);
+            return Verdict::new(state, *at, "its last turn ended with a plan, and no prompt has followed");
+        }
+        let ended = thread.digest().and_then(|digest| digest.turn.as_ref()?.ended.as_ref());
+        let since = ended.map_or(thread.loaded_at, |(at, _)| thread.loaded_at.max(*at));
+        let is_unreadable = thread.conversation.as_ref().is_some_and(|known| known.main.is_unreadable());
+        match thread.described {
+            Some(_) => Verdict::new(State::Idle, since, "Codex's daemon says that no turn is running"),
+            None if is_unreadable => Verdict::new(State::Unknown, last_sign, "its rollout cannot be read"),
+            None => Verdict::new(State::Idle, since, "its rollout has no turn that this process left open"),
         }
     }
-    let offer = digest.and_then(|digest| digest.offer.as_ref()).filter(|(at, ..)| thread.is_since_loading(*at));
-    if let Some((at, id, ask)) = offer.filter(|(.., ask)| ask.kind == AskKind::Question && thread.is_active()) {
-        let reach = if has_daemon { Reach::Direct } else { Reach::TerminalOnly };
-        return Some((
-            State::waiting(ask.clone(), format!("{OPEN_QUESTION}{id}"), reach),
-            *at,
-            "it has asked a question, and works on meanwhile",
-        ));
+
+    fn offer(&self, kind: AskKind) -> Option<&(Time, String, Ask)> {
+        let offer = self.thread.digest()?.offer.as_ref();
+        offer.filter(|(at, _, ask)| ask.kind == kind && self.thread.is_since_loading(*at))
     }
-    if family().any(Thread::is_active) {
-        let why = if has_daemon {
-            "Codex's daemon says that a turn is running"
-        } else {
-            "its rollout has a turn that has not ended"
-        };
-        return Some((State::Working, turn.started.filter(|_| thread.has_open_turn()).unwrap_or(last_sign), why));
-    }
-    // The plan that ends a turn may not be on disk yet.
-    if has_daemon && thread.has_open_turn() && is_settling(last_sign, ROLLOUT_LAG) {
-        return None;
-    }
-    if let Some((at, id, ask)) = offer.filter(|(.., ask)| ask.kind == AskKind::Plan) {
-        return Some((
-            State::waiting(ask.clone(), id, Reach::TerminalOnly),
-            *at,
-            "its last turn ended with a plan, and no prompt has followed",
-        ));
-    }
-    if !has_daemon && thread.conversation.as_ref().is_some_and(|conversation| conversation.main.is_unreadable()) {
-        return Some((State::Unknown, last_sign, "its rollout cannot be read"));
-    }
-    let why = if has_daemon {
-        "Codex's daemon says that no turn is running"
-    } else {
-        "its rollout has no turn that this process left open"
-    };
-    Some((State::Idle, turn.ended.map_or(thread.loaded_at, |(at, _)| at.max(thread.loaded_at)), why))
 }
 
 fn flagged(member: &Thread) -> State {
@@ -160,14 +186,6 @@ fn flagged(member: &Thread) -> State {
         false => Ask::permission("It waits for an approval in its terminal.", None),
     };
     State::waiting(written().filter(|written| written.kind == ask.kind).unwrap_or(ask), "unread", Reach::TerminalOnly)
-}
-
-/// An approval is never written down. It shows as a call that neither runs nor returns.
-fn unstarted_call(member: &Thread) -> Option<(Time, &str, &Ask)> {
-    let digest = member.digest()?;
-    let (at, call) = digest.open_calls.first()?;
-    let has_run = member.ran_at + Duration::from_millis(40) >= *at;
-    Some((*at, &call.id, call.ask.as_ref().filter(|ask| ask.kind == AskKind::Question || !has_run)?))
 }
 
 /// The newest name in `session_index.jsonl`, which only the daemon would otherwise tell.

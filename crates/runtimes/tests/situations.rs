@@ -1,0 +1,81 @@
+//! Every recorded situation of the real CLIs, held against its truth.
+#![cfg(target_os = "linux")]
+
+mod replay;
+
+use serde_json::{Value, json};
+use turnminder_rules::peer::{Place, Sighting};
+use turnminder_rules::time::Alarm;
+use turnminder_rules::{Clock, Settings};
+use turnminder_runtimes::transcript::Depth;
+
+use self::replay::Scene;
+
+/// The row in the terms of a truth.
+fn row(sighting: &Sighting, scene: &Scene) -> Value {
+    let agent = sighting.agent(&Place::default(), &Settings::default(), &Clock::at(scene.now), &mut Alarm::default());
+    let mut row = json!(agent);
+    row["commands"] = agent.commands.iter().map(|command| (command.text.clone(), command.background)).collect();
+    row["question"] = json!(sighting.question().map(|question| question.ask.first.text));
+    row
+}
+
+fn faults(scene: &Scene, depth: Depth) -> Vec<String> {
+    let mut rows: Vec<Value> = scene.look(depth).iter().map(|sighting| row(sighting, scene)).collect();
+    let mut faults = Vec::new();
+    for truth in scene.truths.iter().filter(|truth| !truth["activity"].is_null()) {
+        let (name, key) = (&truth["situation"], if truth["runtime"] == "pi" { "pid" } else { "session" });
+        let Some(row) = rows.extract_if(.., |row| row[key] == truth[key]).next() else {
+            faults.push(format!("{name}: no row"));
+            continue;
+        };
+        let always = ["session", "cwd", "activity", "waiting_for", "commands", "question"];
+        // The branch is read from the project's folder, which no recording has.
+        let further = truth["shown"].as_object().into_iter().flat_map(|shown| shown.keys().map(String::as_str));
+        for field in always.into_iter().chain(further.filter(|field| *field != "branch")) {
+            let wanted = truth["shown"].get(field).unwrap_or(&truth[field]);
+            faults.extend((row[field] != *wanted).then(|| format!("{name}: {field} is {}, not {wanted}", row[field])));
+        }
+    }
+    faults.extend(rows.iter().map(|row| format!("a false row: {} in {}", row["activity"], row["cwd"])));
+    faults
+}
+
+fn assert_right(runtime: &str) -> anyhow::Result<()> {
+    let (mut truths, mut found) = (0, Vec::new());
+    for name in Scene::names(runtime) {
+        let scene = Scene::load(&name)?;
+        truths += scene.truths.len();
+        for depth in [Depth::Glance, Depth::Recent] {
+            found.extend(faults(&scene, depth).into_iter().map(|fault| format!("{name}, {depth:?}: {fault}")));
+        }
+    }
+    assert!(truths > 0, "{runtime} has no recordings");
+    assert!(found.is_empty(), "of {truths} truths:\n{}", found.join("\n"));
+    Ok(())
+}
+
+#[test]
+fn claude_code_is_read_right_in_every_situation() {
+    assert_right("claude").unwrap();
+}
+
+#[test]
+fn codex_is_read_right_in_every_situation() {
+    assert_right("codex").unwrap();
+}
+
+#[test]
+fn pi_is_read_right_in_every_situation() {
+    assert_right("pi").unwrap();
+}
+
+#[test]
+fn a_session_file_does_not_pass_to_a_later_process_with_its_pid() {
+    let mut scene = Scene::load("claude-1").unwrap();
+    assert!(!scene.look(Depth::Glance).is_empty());
+    for process in scene.processes.iter_mut().filter(|process| process.name == "claude") {
+        (process.start, process.started) = (process.start + 100_000, scene.now.0);
+    }
+    assert_eq!(scene.look(Depth::Glance), []);
+}
