@@ -75,7 +75,7 @@ function News(): JSX.Element {
   return (
     <div role="status">
       {latest && (
-        <div class="banner told">
+        <div class="banner">
           <p class="words">{visible(latest.text)}</p>
           <IconButton icon="close" label="Hide this message" onClick={() => news.set(undefined)} />
         </div>

@@ -24,6 +24,10 @@ async function main(): Promise<void> {
   render(<App />, document.body);
   followLastHour();
   addEventListener("keydown", onKeyDown);
+  addEventListener("contextmenu", (event) => {
+    // Cut, copy and paste are of use; the browser's Back and Reload are not.
+    if (!(event.target as Element).closest("input, textarea") && getSelection()?.isCollapsed) event.preventDefault();
+  });
   addEventListener("blur", () => point(undefined));
 }
 

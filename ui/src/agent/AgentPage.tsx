@@ -1,14 +1,14 @@
 // One agent in full.
 
 import type { JSX } from "preact";
-import { useEffect, useState } from "preact/hooks";
-import type { Agent, Detail, HelperView, Pane } from "../model";
+import { useEffect, useRef, useState } from "preact/hooks";
+import type { Agent, HelperView, Pane } from "../model";
 import { Buttons, Pending, Refusal } from "../parts/Buttons";
 import { Mark, markOf } from "../parts/Icon";
 import { Markdown } from "../parts/Markdown";
 import { Page } from "../parts/Page";
 import { Age } from "../parts/Time";
-import { acted, markSeen, type Queried, useActing, useQuery } from "../state/acting";
+import { markSeen, successes, useActing, useQuery } from "../state/acting";
 import { useCell, usePart } from "../state/cell";
 import { alone, type Entry, entries, needsPerson } from "../state/fleet";
 import { label, line, stateWord, visible, whereabouts } from "../text";
@@ -27,11 +27,11 @@ const PROMINENT = 2;
 export function AgentPage({ visit }: { visit: Visit }): JSX.Element {
   const listed = usePart(entries, (all) => all.get(visit.id));
   // One that has ended or been finished is not in the fleet, and sends no deltas.
-  const lastAct = useCell(acted);
-  const detail = useQuery("detail", { action: "show", agent: visit.id }, listed ?? lastAct);
+  const detail = useQuery("detail", listed ? undefined : { action: "show", agent: visit.id }, useCell(successes));
+  const last = useRef(listed);
+  last.current = listed ?? (detail.value ? alone(detail.value) : detail.failure ? undefined : last.current);
   useEffect(() => markSeen(visit.id), [visit]);
-  const entry = listed ?? (detail.value && alone(detail.value));
-  if (entry) return <Shown entry={entry} detail={detail} visit={visit} />;
+  if (last.current) return <Shown entry={last.current} visit={visit} />;
   return (
     <Page title="Agent">
       <Pending failure={detail.failure} />
@@ -39,7 +39,7 @@ export function AgentPage({ visit }: { visit: Visit }): JSX.Element {
   );
 }
 
-function Shown({ entry, detail, visit }: { entry: Entry; detail: Queried<Detail>; visit: Visit }): JSX.Element {
+function Shown({ entry, visit }: { entry: Entry; visit: Visit }): JSX.Element {
   const { agent } = entry;
   const acting = useActing();
   const [chosen, setTab] = useState(() => firstTab(agent, visit.pane));
@@ -50,7 +50,6 @@ function Shown({ entry, detail, visit }: { entry: Entry; detail: Queried<Detail>
   }, [visit]);
   const tabs = tabsOf(agent);
   const tab = tabs.includes(chosen) ? chosen : (tabs[0] ?? chosen);
-  const resume = agent.resume ?? detail.value?.resume;
   const [about, offers] = [agent.helper?.job ?? agent.title, pageOffers(entry)];
   const title = (
     <>
@@ -75,14 +74,14 @@ function Shown({ entry, detail, visit }: { entry: Entry; detail: Queried<Detail>
       <div class="scroll">
         <div class="stack alerts">
           <Alerts entry={entry} onSay={() => summon({})} />
-          {resume && !agent.helper && <Copyable label="Resume it in a terminal" text={resume} />}
+          {agent.resume && !agent.helper && <Copyable label="Resume it in a terminal" text={agent.resume} />}
         </div>
         <Tabs tabs={tabs} tab={tab} onPick={setTab} />
         <div role="tabpanel" aria-label={tab}>
           {tab === "Report" && agent.helper && <Report helper={agent.helper} />}
           {tab === "Diff" && <DiffView agent={agent} />}
           {tab === "Conversation" && <Conversation entry={entry} />}
-          {tab === "Details" && (detail.value ? <Details detail={detail.value} /> : <Pending {...detail} />)}
+          {tab === "Details" && <Details agent={agent} />}
         </div>
       </div>
       {canHear(agent) && (

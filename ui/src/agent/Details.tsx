@@ -2,15 +2,17 @@
 
 import { Fragment, type JSX } from "preact";
 import type { Agent, Command, Detail } from "../model";
-import { acts, Buttons, Refusal } from "../parts/Buttons";
+import { acts, Buttons, Pending, Refusal } from "../parts/Buttons";
 import { TextField } from "../parts/Fields";
 import { Age } from "../parts/Time";
-import { news, useActing } from "../state/acting";
+import { news, useActing, useQuery } from "../state/acting";
 import { draft, setDraft } from "../state/drafts";
 import { entries } from "../state/fleet";
 import { capital, duration, figure, label, visible } from "../text";
 
-export function Details({ detail }: { detail: Detail }): JSX.Element {
+export function Details({ agent }: { agent: Agent }): JSX.Element {
+  const { value: detail, failure } = useQuery("detail", { action: "show", agent: agent.id }, agent);
+  if (!detail) return <Pending failure={failure} />;
   const { recent, helper } = detail;
   const inside = (path: string): string =>
     path.startsWith(`${detail.cwd}/`) ? path.slice(detail.cwd.length + 1) : path;

@@ -80,7 +80,7 @@ function Options({ part, isNumbered, isBusy, onPick }: OptionsProps): JSX.Elemen
         <button
           key={option}
           type="button"
-          class={!isNumbered && index === 0 ? "primary" : undefined}
+          class={isNumbered ? undefined : verdictLook(index, part.options.length)}
           aria-keyshortcuts={isNumbered ? String(index + 1) : undefined}
           aria-disabled={isBusy}
           onClick={once(() => onPick(option))}
@@ -91,6 +91,12 @@ function Options({ part, isNumbered, isBusy, onPick }: OptionsProps): JSX.Elemen
       ))}
     </div>
   );
+}
+
+/** The first option is the yes and the last is the no. Those between grant more, and so stand back. */
+function verdictLook(index: number, options: number): string | undefined {
+  if (index === 0) return "primary";
+  return index < options - 1 ? "bare" : undefined;
 }
 
 function SeveralAnswers({ question, name, isBusy, answer }: Answering): JSX.Element {

@@ -1,4 +1,4 @@
-// The top of the list: the count, the way to the other pages, and what is wrong or paused.
+// Around the list: the count, the way to the other pages, and what is wrong or paused.
 
 import type { JSX } from "preact";
 import { useLayoutEffect, useRef } from "preact/hooks";
@@ -20,9 +20,8 @@ export function closeFilter(): void {
 }
 
 export function Header(): JSX.Element {
-  const { summary, problems, paused_until } = useCell(overview);
+  const { summary } = useCell(overview);
   const summons = useCell(filtering);
-  const acting = useActing();
   return (
     <>
       <header class="bar top">
@@ -44,6 +43,16 @@ export function Header(): JSX.Element {
         </nav>
       </header>
       {summons && <Filter summons={summons} />}
+    </>
+  );
+}
+
+/** They stand below the list, so that one coming or going moves no row. */
+export function Banners(): JSX.Element {
+  const { problems, paused_until } = useCell(overview);
+  const acting = useActing();
+  return (
+    <>
       <Problems problems={problems} />
       {paused_until && (
         <div class="banner">

@@ -7,8 +7,8 @@ import { Icon, Mark } from "../parts/Icon";
 import { useCell, usePart } from "../state/cell";
 import { entries } from "../state/fleet";
 import { route } from "../state/route";
-import { RESTING } from "./arrange";
-import { Header } from "./Header";
+import { RESTING, type Seat } from "./arrange";
+import { Banners, Header } from "./Header";
 import { filter, isHeldBack, point, settle, showsResting, slots } from "./layout";
 import { Row } from "./Row";
 
@@ -22,6 +22,7 @@ export function ListPage({ isShown }: { isShown: boolean }): JSX.Element {
     <main class={isShown ? "page" : "page behind"} inert={!isShown}>
       <Header />
       <Rows />
+      <Banners />
       <CatchUp />
     </main>
   );
@@ -55,12 +56,10 @@ function Rows(): JSX.Element {
   );
 }
 
-type PlaceProps = { id: string; depth: number };
-
 /** A new order redraws no row. */
-class Place extends Component<PlaceProps> {
-  override shouldComponentUpdate(next: PlaceProps): boolean {
-    return next.depth !== this.props.depth;
+class Place extends Component<Seat> {
+  override shouldComponentUpdate(next: Seat): boolean {
+    return next.depth !== this.props.depth || next.isGuest !== this.props.isGuest;
   }
 
   override render(): JSX.Element {
@@ -68,14 +67,14 @@ class Place extends Component<PlaceProps> {
   }
 }
 
-function LiveRow({ id, depth }: PlaceProps): JSX.Element | null {
+function LiveRow({ id, depth, isGuest }: Seat): JSX.Element | null {
   const entry = usePart(entries, (all) => all.get(id));
   const last = useRef(entry);
   last.current = entry ?? last.current;
   // One row that cannot be drawn never takes the list with it.
   const [error] = useErrorBoundary();
   if (error) return <Pending failure={{ message: `${id} cannot be shown: ${error}` }} />;
-  return last.current ? <Row entry={last.current} depth={depth} isGone={!entry} /> : null;
+  return last.current ? <Row entry={last.current} depth={depth} isGuest={isGuest} isGone={!entry} /> : null;
 }
 
 function Heading({ heading, count }: { heading: string; count: number }): JSX.Element {

@@ -16,7 +16,9 @@ import { type Entry, needsPerson } from "../state/fleet";
 import { openPane } from "../state/route";
 import { count, label, line, stateWord, whereabouts } from "../text";
 
-export function Row({ entry, depth = 0, isGone }: { entry: Entry; depth?: number; isGone?: boolean }): JSX.Element {
+type Props = { entry: Entry; depth?: number; isGuest?: boolean; isGone?: boolean };
+
+export function Row({ entry, depth = 0, isGuest, isGone }: Props): JSX.Element {
   const { agent } = entry;
   const acting = useActing();
   const head = useRef<HTMLButtonElement>(null);
@@ -27,6 +29,7 @@ export function Row({ entry, depth = 0, isGone }: { entry: Entry; depth?: number
     if (document.activeElement?.closest(".row") === head.current?.parentElement) head.current?.focus();
     setSaying(undefined);
   };
+  const toggleSay = saying ? closeSay : say;
   const open = (): void => openPane({ agent: agent.id, pane: "row" });
   const onKeyDown = (event: KeyboardEvent): void => {
     const isTyping = event.target instanceof HTMLTextAreaElement;
@@ -47,7 +50,13 @@ export function Row({ entry, depth = 0, isGone }: { entry: Entry; depth?: number
       inert={isGone}
       onKeyDown={onKeyDown}
     >
-      <button type="button" class="head" ref={head} onClick={open}>
+      <button
+        type="button"
+        class="head"
+        title={line([agent.title, agent.cwd].filter(Boolean).join(" · "))}
+        ref={head}
+        onClick={open}
+      >
         <Mark name={markOf(agent, needsPerson(entry))} />
         <span class="name">
           {agent.helper && <span class="number">#{agent.helper.number} </span>}
@@ -61,21 +70,20 @@ export function Row({ entry, depth = 0, isGone }: { entry: Entry; depth?: number
             <Icon name="muted" />
           </span>
         )}
+        {/* The section's heading has said it already for most rows. */}
+        <span class={!isGuest && state === agent.activity ? "unseen" : "state"}>{state}</span>
         <Strip agent={agent.id} />
-        <span class="state">
-          <span class={depth === 0 && state === agent.activity ? "unseen" : undefined}>{state} </span>
-          {agent.since && <Age since={agent.since} />}
-        </span>
+        <span class="state">{agent.since && <Age since={agent.since} />}</span>
       </button>
-      {(!hasCard || agent.helper) && (
+      {(!hasCard || agent.helper || agent.title) && (
         <div class="under">
           <Gist agent={agent} hasCard={hasCard} />
           {agent.helper?.changes && <Tally {...agent.helper.changes} />}
           <div class="tools">
-            <Buttons buttons={rowOffers(entry)} acting={acting} agent={agent.id} look="bare" onSay={say} />
+            <Buttons buttons={rowOffers(entry)} acting={acting} agent={agent.id} look="bare" onSay={toggleSay} />
             {!agent.helper && canHear(agent) && (
               <>
-                <IconButton icon="say" label="Say" keys="S" onClick={say} />
+                <IconButton icon="say" label="Say" keys="S" onClick={toggleSay} />
                 <IconButton
                   icon="terminal"
                   label="Go to terminal"
@@ -112,11 +120,7 @@ function Gist({ agent, hasCard }: { agent: Agent; hasCard: boolean }): JSX.Eleme
   const queued = agent.helper?.queued && `${count(agent.helper.queued, "message")} queued`;
   const words = agent.activity === "working" ? (agent.doing ?? about) : (closing(agent.last_words) ?? about);
   const text = [running, queued, line(words ?? "")].filter(Boolean).join(" · ");
-  return (
-    <p class="gist" title={text}>
-      {text || (agent.runtime ? "Nothing said yet" : "Nothing is running here")}
-    </p>
-  );
+  return <p class="gist">{text || (agent.runtime ? "Nothing said yet" : "Nothing is running here")}</p>;
 }
 
 /** The last paragraph without its Markdown marks, or only its last sentence if that asks something. */

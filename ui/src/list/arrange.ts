@@ -5,27 +5,36 @@ import { type Entry, needsPerson } from "../state/fleet";
 export const RESTING = "Asleep and stopped";
 const SECTIONS = ["Needs you", "Working", "Unknown", "Idle", RESTING] as const;
 
-export type Slot = { heading: string; count: number } | { id: string; depth: number };
+/** A guest is there with its team, under a heading that is not its own state. */
+export type Seat = { id: string; depth: number; isGuest: boolean };
+export type Slot = { heading: string; count: number } | Seat;
+type Member = { id: string; depth: number; section: Section };
 type Section = (typeof SECTIONS)[number];
 
 const collator = new Intl.Collator("en", { numeric: true });
 
 export function arrange(entries: ReadonlyMap<string, Entry>, filter: string, showsResting: boolean): Slot[] {
   const shown = new Map([...entries].filter(([, entry]) => matches(entry, filter)));
-  const under = new Map<string, Entry[]>();
+  const under = new Map<string | undefined, Entry[]>();
   for (const entry of [...shown.values()].sort(byName)) {
-    const lead = shown.get(entry.agent.helper?.dispatcher ?? "");
-    // A lead that is folded away would hide its helpers.
-    const isLed = lead && !needsPerson(entry) && (sectionOf(lead) !== RESTING || sectionOf(entry) === RESTING);
-    const place = isLed ? lead.agent.id : sectionOf(entry);
-    if (!under.get(place)?.push(entry)) under.set(place, [entry]);
+    const lead = needsPerson(entry) ? undefined : shown.get(entry.agent.helper?.dispatcher ?? "")?.agent.id;
+    if (!under.get(lead)?.push(entry)) under.set(lead, [entry]);
   }
-  const tree = (place: string, depth: number): Slot[] =>
-    (under.get(place) ?? []).flatMap(({ agent: { id } }) => [{ id, depth }, ...tree(id, depth + 1)]);
-  return SECTIONS.flatMap((heading) => {
-    const rows = tree(heading, 0);
-    const isFolded = heading === RESTING && !showsResting && !filter;
-    return rows.length === 0 ? [] : [{ heading, count: rows.length }, ...(isFolded ? [] : rows)];
+  const team = (entry: Entry, depth: number): Member[] => [
+    { id: entry.agent.id, depth, section: sectionOf(entry) },
+    ...(under.get(entry.agent.id) ?? []).flatMap((helper) => team(helper, depth + 1)),
+  ];
+  // A team stands where its busiest member belongs, so no working helper hides below an idle lead.
+  const placed = (under.get(undefined) ?? []).map((lead) => {
+    const members = team(lead, 0);
+    return { members, home: SECTIONS.find((each) => members.some(({ section }) => section === each)) };
+  });
+  return SECTIONS.flatMap((heading): Slot[] => {
+    const members = placed.flatMap(({ members, home }) => (home === heading ? members : []));
+    if (members.length === 0) return [];
+    const rows = members.map(({ id, depth, section }) => ({ id, depth, isGuest: section !== heading }));
+    const count = rows.filter(({ isGuest }) => !isGuest).length;
+    return [{ heading, count }, ...(heading === RESTING && !showsResting && !filter ? [] : rows)];
   });
 }
 

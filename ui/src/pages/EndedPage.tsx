@@ -4,14 +4,14 @@ import type { JSX } from "preact";
 import { Row } from "../list/Row";
 import { Pending } from "../parts/Buttons";
 import { Page } from "../parts/Page";
-import { acted, useQuery } from "../state/acting";
+import { successes, useQuery } from "../state/acting";
 import { useCell } from "../state/cell";
 import { alone, entries } from "../state/fleet";
 
 const SHOWN = 200;
 
 export function EndedPage(): JSX.Element {
-  const { value: fleet, failure } = useQuery("fleet", { action: "status", all: true }, useCell(acted));
+  const { value: fleet, failure } = useQuery("fleet", { action: "status", all: true }, useCell(successes));
   const ended = (fleet?.agents ?? []).filter(({ id, status }) => status === "stopped" && !entries.value.has(id));
   ended.sort((one, other) => Date.parse(other.since ?? "") - Date.parse(one.since ?? ""));
   return (

@@ -1,13 +1,13 @@
 // The settings file as a form, with the switches that are not in it.
 
 import type { JSX } from "preact";
-import { useId } from "preact/hooks";
+import { useEffect, useId, useState } from "preact/hooks";
 import { on } from "../host";
 import { Problems } from "../list/Header";
-import type { RuntimeChoice, SettingView } from "../model";
+import type { RuntimeChoice, SettingsView, SettingView } from "../model";
 import { acts, Buttons, Pending, Refusal } from "../parts/Buttons";
 import { Page } from "../parts/Page";
-import { acted, useActing, useQuery } from "../state/acting";
+import { successes, useActing, useQuery } from "../state/acting";
 import { useCell } from "../state/cell";
 import { setDraft, useDraft } from "../state/drafts";
 import { overview } from "../state/fleet";
@@ -15,12 +15,15 @@ import { capital, timeOfDay, visible } from "../text";
 import { HostPicker, useMachine } from "./Pickers";
 
 export function SettingsPage(): JSX.Element {
-  const version = JSON.stringify([useCell(acted), useCell(overview).problems]);
-  const { value: view, failure } = useQuery("settings", { action: "settings" }, version);
-  const machine = useMachine(version);
+  const { problems } = useCell(overview);
+  const { value: read, failure } = useQuery("settings", { action: "settings" }, problems.join());
+  // A change is answered with the new settings, so the old value never shows again in between.
+  const [saved, setSaved] = useState<SettingsView>();
+  useEffect(() => setSaved(undefined), [read]);
+  const view = saved ?? read;
+  const machine = useMachine(useCell(successes));
   return (
     <Page title="Settings">
-      <Problems problems={view?.problems ?? []} />
       <div class="scroll stack padded loose">
         <Switches />
         <section class="stack">
@@ -37,12 +40,13 @@ export function SettingsPage(): JSX.Element {
           <h2>This machine's settings</h2>
           <ul class="items">
             {view?.settings.map((setting) => (
-              <Setting key={setting.key} setting={setting} />
+              <Setting key={setting.key} setting={setting} onSaved={setSaved} />
             ))}
           </ul>
           {view ? <p class="note words">Kept in {visible(view.path)}</p> : <Pending failure={failure} />}
         </section>
       </div>
+      <Problems problems={view?.problems ?? []} />
     </Page>
   );
 }
@@ -89,13 +93,16 @@ function Connection({ runtime, host }: { runtime: RuntimeChoice; host?: string }
   );
 }
 
-function Setting({ setting }: { setting: SettingView }): JSX.Element {
+function Setting({ setting, onSaved }: { setting: SettingView; onSaved(view: SettingsView): void }): JSX.Element {
   const [acting, id] = [useActing(), useId()];
   // The draft has a mark in front, to tell an emptied field from an untouched one.
   const name = `setting ${setting.key}`;
   const [typed, setTyped] = useDraft(name);
   const set = async (value: string): Promise<void> => {
-    if (await acting.run({ action: "set", key: setting.key, value: value.trim() || undefined })) setDraft(name, "");
+    const reply = await acting.run({ action: "set", key: setting.key, value: value.trim() || undefined });
+    if (reply?.reply !== "settings") return;
+    onSaved(reply.value);
+    setDraft(name, "");
   };
   const commit = (): void => void (typed && set(typed.slice(1)));
   const isSwitch = setting.default === "true" || setting.default === "false";

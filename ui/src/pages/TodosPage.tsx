@@ -7,7 +7,7 @@ import type { Todo } from "../model";
 import { acts, Buttons, Pending, Refusal } from "../parts/Buttons";
 import { Composer, Tick } from "../parts/Fields";
 import { Page } from "../parts/Page";
-import { acted, useActing, useQuery } from "../state/acting";
+import { successes, useActing, useQuery } from "../state/acting";
 import { useCell } from "../state/cell";
 import { setDraft } from "../state/drafts";
 import { todos } from "../state/fleet";
@@ -22,7 +22,7 @@ export function TodosPage(): JSX.Element {
   const project = useProject(host, [...inUse, ...(choices?.projects ?? [])]);
   const [all, setAll] = useState(false);
   const list = choices && project.path ? on(host, { action: "todo_list", project: project.path, all }) : undefined;
-  const { value: listed, failure } = useQuery("todos", list, JSON.stringify([local, useCell(acted)]));
+  const { value: listed, failure } = useQuery("todos", list, JSON.stringify([local, useCell(successes)]));
   const add = (text: string): Promise<unknown> =>
     acting.run(on(host, { action: "todo_add", text, project: project.path }));
   const handOver = (todo: Todo): void => {

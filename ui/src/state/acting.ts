@@ -9,6 +9,8 @@ import { Cell } from "./cell";
 export const news = new Cell<{ text: string } | undefined>(undefined);
 /** When the person last sent an action or had its reply. */
 export const acted = new Cell(0);
+/** Counts the actions that went well, so that a page can ask again for what they may have changed. */
+export const successes = new Cell(0);
 
 export type Acting = {
   /** Resolves to nothing if the action failed. */
@@ -37,6 +39,7 @@ export function useActing(): Acting {
       if (reply.reply === "done" && reply.value.outcome === "failed") throw reply.value;
       if (reply.reply === "done") news.set({ text: reply.value.message });
       acted.set(Date.now());
+      successes.set(successes.value + 1);
       setState({ isBusy: false });
       return reply;
     } catch (error) {
