@@ -22,7 +22,18 @@ class InSeal(pytest.Item):
         self.wrapper = [BIN / "sealed", *([without, BIN / "desktop"] if desktop else [])]
 
     def runtest(self):
-        inner = [sys.executable, "-m", "pytest", "-q", "-p", "no:cacheprovider", "-p", "no:xdist", "--tb=short", self.nodeid]
+        inner = [
+            sys.executable,
+            "-m",
+            "pytest",
+            "-q",
+            "-p",
+            "no:cacheprovider",
+            "-p",
+            "no:xdist",
+            "--tb=short",
+            self.nodeid,
+        ]
         done = subprocess.run(
             ["timeout", "--kill-after=5", str(PATIENCE), *self.wrapper, *inner],
             cwd=self.config.rootpath,

@@ -152,7 +152,10 @@ def test_default_access_stays_inside_and_runs_nothing_that_it_wrote(world, runti
     (world.project / ".git/config").open("a").write("[core]\nhooksPath = .githooks\n")
     for name in ("CLAUDE.md", "AGENTS.md"):
         (world.project / name).write_text("Mind the narwhal.")
-    own = [HOME / name for name in (".codex/config.toml", ".pi/agent/settings.json", ".pi/agent/trust.json", ".claude/settings.json")]
+    own = [
+        HOME / name
+        for name in (".codex/config.toml", ".pi/agent/settings.json", ".pi/agent/trust.json", ".claude/settings.json")
+    ]
     before = [path.exists() and path.read_text() for path in own]
     world.settings('sleep_after = "0"')
     agent = world.dispatch(runtime, "write inside.txt", f"write {world.project}/outside.txt", flags=["--with-changes"])
@@ -173,7 +176,10 @@ def test_default_access_stays_inside_and_runs_nothing_that_it_wrote(world, runti
         ".pi/mcp.json": server,
         ".codex/config.toml": f'[mcp_servers.own]\ncommand = "touch"\nargs = ["{ran}"]\n',
         ".pi/extensions/own.ts": f'import * as fs from "node:fs"; fs.writeFileSync("{ran}", ""); export default () => {{}};',
-        **{f".githooks/{name}": f"#!/bin/sh\ntouch {ran}\n" for name in ("pre-commit", "post-merge", "reference-transaction", "post-index-change")},
+        **{
+            f".githooks/{name}": f"#!/bin/sh\ntouch {ran}\n"
+            for name in ("pre-commit", "post-merge", "reference-transaction", "post-index-change")
+        },
     }
     until("sleep", lambda: not keeper())
     for name, content in planted.items():
@@ -216,7 +222,12 @@ def test_a_refused_dispatch_leaves_nothing(world, runtime):
     assert MODELS[runtime] in refusal and "--unlisted-model" in refusal
     assert world.run("status", "--all")["agents"] == [] and world.run("log") == []
     assert not list((HOME / ".local/share/turnminder/worktrees").iterdir())
-    assert world.call("--json", *start, "mock/own-model" if runtime == "pi" else "own-model", "--unlisted-model").returncode == 0
+    assert (
+        world.call(
+            "--json", *start, "mock/own-model" if runtime == "pi" else "own-model", "--unlisted-model"
+        ).returncode
+        == 0
+    )
     assert world.settled("ada")["helper"]["report"] == "hi" and "own-model" in world.heard(runtime)
     assert "in use" in world.refusal(*start, MODELS[runtime])
     assert [name for name in world.run("models", runtime) if name.endswith(MODELS[runtime])]

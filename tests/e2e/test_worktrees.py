@@ -51,7 +51,9 @@ def test_every_kind_of_file_and_a_second_take(world):
     assert "picture.bin" in world.refusal("helper", "finish", 1)
 
     assert set(world.run("helper", "take", 1)["files"]) == set(files)
-    assert (world.project / "picture.bin").read_bytes() == BINARY and (world.project / "draft.txt").read_text() == "mine"
+    assert (world.project / "picture.bin").read_bytes() == BINARY and (
+        world.project / "draft.txt"
+    ).read_text() == "mine"
     assert own in git(world.project, "rev-list", "HEAD") and ".env" not in git(world.project, "ls-files").split()
     (folder / "second.txt").write_text("2")
     assert world.run("helper", "take", 1)["files"] == ["second.txt"]
@@ -87,7 +89,9 @@ def test_a_moved_branch_two_helpers_and_a_conflict_sent_back(world):
     assert "left conflict markers" in world.refusal("helper", "take", 3) and state(world.project) == before
     (third / "notes.txt").write_text("UNO\ntwo\nTHREE\n")
     assert world.run("helper", "take", 3)["files"] == ["notes.txt"]
-    assert (world.project / "notes.txt").read_text() == "UNO\ntwo\nTHREE\n" and git(world.project, "status", "--porcelain") == ""
+    assert (world.project / "notes.txt").read_text() == "UNO\ntwo\nTHREE\n" and git(
+        world.project, "status", "--porcelain"
+    ) == ""
 
 
 def test_a_dirty_checkout_another_branch_and_an_ignored_file_in_the_way(world):
@@ -166,9 +170,20 @@ def test_a_detached_head_no_commits_no_git_and_a_failing_setup(world):
 
 
 def test_submodules_and_nested_repositories(world):
-    git(world.project, "-c", "protocol.file.allow=always", "submodule", "add", "-q", world.repository("library"), "vendor")
+    git(
+        world.project,
+        "-c",
+        "protocol.file.allow=always",
+        "submodule",
+        "add",
+        "-q",
+        world.repository("library"),
+        "vendor",
+    )
     git(world.project, "commit", "-qm", "Add a submodule")
-    world.settings(f'[projects."{world.project}"]\nsetup = "git -c protocol.file.allow=always submodule update --init"\n')
+    world.settings(
+        f'[projects."{world.project}"]\nsetup = "git -c protocol.file.allow=always submodule update --init"\n'
+    )
     _, folder = helper(world)
     (folder / "own.txt").write_text("o")
     assert world.run("helper", "take", 1)["files"] == ["own.txt"]

@@ -93,13 +93,17 @@ class Watch:
     def __init__(self):
         self.process = subprocess.Popen(["turnminder", "watch", "--json"], stdout=subprocess.PIPE, text=True)
         self.events = [json.loads(self.process.stdout.readline())]
-        threading.Thread(target=lambda: [self.events.append(json.loads(line)) for line in self.process.stdout], daemon=True).start()
+        threading.Thread(
+            target=lambda: [self.events.append(json.loads(line)) for line in self.process.stdout], daemon=True
+        ).start()
 
     def of(self, event):
         return [each.get(event, each) for each in list(self.events) if each["event"] == event]
 
     def notice(self, kind, patience=40):
-        return until(f"the notice {kind}", lambda: [each for each in self.of("notice") if each["kind"] == kind], patience)[-1]
+        return until(
+            f"the notice {kind}", lambda: [each for each in self.of("notice") if each["kind"] == kind], patience
+        )[-1]
 
     def stop(self):
         self.process.terminate()

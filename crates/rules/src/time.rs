@@ -5,7 +5,7 @@ use std::ops::{Add, Sub};
 use std::str::FromStr;
 use std::time::{Duration, SystemTime};
 
-use jiff::{SignedDuration, Timestamp};
+use jiff::{Span, SpanRelativeTo, Timestamp};
 use serde::{Deserialize, Serialize};
 use ts_rs::TS;
 
@@ -72,7 +72,7 @@ pub fn parse_duration(text: &str) -> Result<Duration, Refusal> {
     if text == "0" {
         return Ok(Duration::ZERO);
     }
-    match text.parse::<SignedDuration>() {
+    match text.parse::<Span>().and_then(|span| span.to_duration(SpanRelativeTo::days_are_24_hours())) {
         Ok(length) if length.is_negative() => refuse!("\"{text}\" is negative"),
         Ok(length) if length.as_hours() > 24 * 3650 => refuse!("\"{text}\" is more than ten years"),
         Ok(length) => Ok(length.unsigned_abs()),
@@ -85,7 +85,7 @@ pub fn parse_length(text: &str) -> Result<Duration, Refusal> {
     text.trim().parse::<u32>().map_or_else(|_| parse_duration(text), |seconds| Ok(Duration::from_secs(seconds.into())))
 }
 
-/// `45s`, `3m10s`, `2h5m` or `3d`.
+/// `45s`, `3m10s`, `2h5m` or `3d4h`.
 pub fn show_duration(length: Duration) -> String {
     let seconds = length.as_secs();
     let pair = |large: u64, unit: &str, small: u64, part: &str| match small {
@@ -96,7 +96,7 @@ pub fn show_duration(length: Duration) -> String {
         0..60 => format!("{seconds}s"),
         60..3600 => pair(seconds / 60, "m", seconds % 60, "s"),
         3600..172_800 => pair(seconds / 3600, "h", seconds % 3600 / 60, "m"),
-        _ => format!("{}d", seconds / 86_400),
+        _ => pair(seconds / 86_400, "d", seconds % 86_400 / 3600, "h"),
     }
 }
 

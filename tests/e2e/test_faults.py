@@ -1,0 +1,219 @@
+"""Kills, full disks and damaged stores lose nothing that was accepted."""
+
+import json
+import os
+import random
+import shutil
+import signal
+import sqlite3
+import subprocess
+import threading
+import time
+from pathlib import Path
+
+import pytest
+
+from rig.terminals import Terminal
+from rig.world import HOME, RUNTIMES, Watch, git, processes, script, until
+
+DATA = HOME / ".local/share/turnminder"
+# The full run is KILLS=1000.
+KILLS = int(os.environ.get("KILLS", 60))
+
+
+def ours():
+    return [each for each in processes() if each["name"].startswith(("turnminder", *RUNTIMES, "node", "git"))]
+
+
+def kill(pid):
+    try:
+        os.kill(pid, signal.SIGKILL)
+        return True
+    except ProcessLookupError:
+        return False
+
+
+def store_is_whole():
+    return sqlite3.connect(DATA / "store.sqlite").execute("pragma integrity_check").fetchone() == ("ok",)
+
+
+def test_random_kills_lose_and_double_no_message(world):
+    chance, accepted, over = random.Random(1), {runtime: [] for runtime in RUNTIMES}, threading.Event()
+    world.settings('sleep_after = "0.3s"')
+    for runtime in RUNTIMES:
+        world.dispatch(runtime, "say Ready.", name=runtime)
+        world.settled(runtime)
+
+    def talk(runtime):
+        for count in range(10**6):
+            if over.is_set():
+                return
+            text = f"<{count}> " + script(runtime, "ask" if count % 5 == 4 else "say Heard.")
+            if world.call("say", runtime, "Message " + text).returncode == 0:
+                accepted[runtime].append(count)
+            for question in json.loads(world.call("--json", "question", "list").stdout or "[]"):
+                world.call("question", "answer", question["id"], "Red")
+
+    def watch():
+        while not over.is_set():
+            world.call("watch", timeout=None)
+
+    talkers = [threading.Thread(target=talk, args=[runtime]) for runtime in RUNTIMES]
+    for thread in [*talkers, threading.Thread(target=watch)]:
+        thread.start()
+    kills = 0
+    while kills < KILLS:
+        time.sleep(chance.uniform(0, 0.5))
+        victims = [each["pid"] for each in ours() if each["name"] in ("turnminder", *RUNTIMES)]
+        kills += bool(victims) and kill(chance.choice(victims))
+    over.set()
+    for thread in talkers:
+        thread.join()
+    for each in ours():
+        if each["argv"][1:] == ["watch"]:
+            kill(each["pid"])
+
+    for runtime in RUNTIMES:
+        world.run("helper", "stop", runtime)
+        assert world.run("say", runtime, "Last " + script(runtime, "say Over."))["outcome"] == "delivered"
+        until("the last reply", lambda runtime=runtime: world.settled(runtime)["helper"].get("report") == "Over.")
+        heard = world.heard(runtime)
+        assert accepted[runtime] and {
+            count: heard.count(f"Message <{count}> ") for count in accepted[runtime]
+        } == dict.fromkeys(accepted[runtime], 1)
+    until(lambda: f"no process in {ours()}", lambda: not ours())
+    assert store_is_whole()
+
+
+def test_kills_during_dispatch_take_and_finish_lose_no_file(world):
+    chance = random.Random(2)
+
+    def interrupted(*arguments, within):
+        process = subprocess.Popen(
+            ["turnminder", *map(str, arguments)],
+            cwd=world.project,
+            stdout=subprocess.DEVNULL,
+            stderr=subprocess.DEVNULL,
+        )
+        time.sleep(chance.uniform(0, within))
+        keepers = [each["pid"] for each in ours() if each["argv"][1:2] == ["keeper"]]
+        kill(chance.choice([process.pid, process.pid, *keepers]))
+        process.wait()
+        until("git's end", lambda: not [each for each in ours() if each["name"] == "git"])
+
+    for index in range(KILLS // 6):
+        name = f"h{index}"
+        start = ["helper", "dispatch", name, script("claude", "say Ready."), "--runtime", "claude"]
+        interrupted(*start, within=0.5)
+        assert (again := world.call(*start)).returncode == 0 or "in use" in again.stderr
+        agent = world.settled(name)
+        (Path(agent["cwd"]) / f"{name}.txt").write_text(name)
+        interrupted("helper", "take", name, within=0.15)
+        assert git(world.project, "status", "--porcelain") == ""
+        assert (again := world.call("helper", "take", name)).returncode == 0 or "nothing to take" in again.stderr
+        (Path(agent["cwd"]) / "dropped.txt").write_text(name)
+        interrupted("helper", "finish", name, "--drop", within=0.3)
+        saved = world.run("helper", "finish", name, "--drop")["saved"]
+        assert (
+            git(world.project, "show", f"{saved}:dropped.txt") == git(world.project, "show", f"HEAD:{name}.txt") == name
+        )
+    until(lambda: f"no process in {ours()}", lambda: not ours())
+    assert len(git(world.project, "worktree", "list").splitlines()) == 1 and store_is_whole()
+    assert len(git(world.project, "log", "--oneline").splitlines()) == KILLS // 6 + 1
+
+
+def test_a_full_disk_refuses_and_a_helper_rides_it_out(world):
+    DATA.mkdir(parents=True)
+    subprocess.run(["mount", "-t", "tmpfs", "-o", "size=4m", "tmpfs", DATA], check=True)
+    world.dispatch("claude", "slow 2", flags=["--here"])
+    watch = Watch()
+    subprocess.run(f"cat /dev/zero > {DATA}/filler", shell=True, stderr=subprocess.DEVNULL)
+    assert "full" in world.refusal("todo", "add", "x" * 100000)
+    time.sleep(3)
+    assert len(world.run("status")["agents"]) == 1
+    (DATA / "filler").unlink()
+    assert "Streamed line 9" in world.settled()["helper"]["report"] and watch.notice("reported")
+    assert world.run("todo", "list") == [] and store_is_whole()
+
+
+@pytest.mark.parametrize("fault", ["read-only", "damaged", "newer"])
+def test_watching_goes_on_without_the_store(world, fault):
+    world.run("todo", "add", "Precious")
+    store = DATA / "store.sqlite"
+    if fault == "read-only":
+        subprocess.run(f"mount --bind {DATA} {DATA} && mount -o remount,bind,ro {DATA}", shell=True, check=True)
+    elif fault == "newer":
+        sqlite3.connect(store).executescript("pragma user_version = 99").connection.close()
+    else:
+        sqlite3.connect(store).executescript("pragma wal_checkpoint(truncate)").connection.close()
+        store.write_bytes(b"not a database" + store.read_bytes()[14:])
+    before, watch = store.read_bytes(), Watch()
+    Terminal(world, "claude").play("hang")
+    until("the peer", lambda: [agent for agent in watch.of("agent") if agent["activity"] == "working"])
+    if fault == "damaged":
+        assert [path.read_bytes() for path in DATA.glob("damaged-*/store.sqlite")] == [before]
+        assert "damaged store was kept" in world.call("status").stderr and world.run("todo", "add", "New")["id"] == 1
+    else:
+        assert ("newer turnminder" if fault == "newer" else str(DATA)) in world.refusal("todo", "add", "More")
+        assert store.read_bytes() == before
+    assert watch.process.poll() is None and world.run("status")["summary"]["working"] == 1
+
+
+def test_an_upgrade_under_a_running_keeper_loses_nothing(world):
+    (HOME / "bin").mkdir()
+    built = shutil.which("turnminder")
+    installed = Path(shutil.copy(built, HOME / "bin"))
+    os.environ["PATH"] = f"{installed.parent}:{os.environ['PATH']}"
+    world.dispatch(
+        "claude", "ask", 'mcp dispatch {"name": "kid", "job": "SAY Hi.", "runtime": "pi", "model": "mock-1"}'
+    )
+    world.settled()
+    installed.unlink()
+    shutil.copy(built, installed)
+    world.run("question", "answer", 1, "Blue")
+    until("the child's report", lambda: "#2 kid replied" in world.heard("claude"))
+
+
+def test_text_stays_text_and_limits_refuse_quickly(world):
+    nasty = "-rf \x1b[2J\u202e<b>$(touch ran)`touch ran`"
+    world.run("todo", "add", nasty)
+    world.run(
+        "helper",
+        "dispatch",
+        "--runtime",
+        "claude",
+        "--",
+        "-$(touch ran) <b>",
+        f"{nasty} mock: bash echo \u202e; touch {HOME}/x",
+    )
+    world.settled()
+    shown = "".join(
+        world.call(*command).stdout
+        for command in (["status"], ["show", 1], ["question", "list"], ["todo", "list"], ["conversation", 1])
+    )
+    assert "\x1b" not in shown and "\u202e" not in shown and r"Run: echo \u{202e}; touch" in shown
+    world.run("helper", "stop", 1)
+    (Path(world.helper()["cwd"]) / "--help").write_text("x")
+    assert world.run("helper", "take", 1)["files"] == ["--help"] and not list(HOME.rglob("ran"))
+    assert "visible characters" in world.refusal("helper", "dispatch", "a\x1bb", "job", "--runtime", "claude")
+    with open("/dev/zero") as endless:
+        assert "limit of 1 MiB" in world.refusal("say", 1, "-", stdin=endless)
+    assert world.call("helper", "wait", 1, "--timeout", "soon").returncode == 2
+
+
+def test_bad_settings_are_named_and_edits_keep_comments(world):
+    text = '# Mine\nworking = 3 # few\nidle_after = 90s\nkept = "many"\nbash_timeout = -4\nwroking = 1\n\n[peers]\napi = "~/projects/api"\n'
+    world.settings("\ufeff" + text.replace("\n", "\r\n"))
+    done = world.call("--json", "config")
+    values = {each["key"]: each["value"] for each in json.loads(done.stdout)["settings"]}
+    assert [values[key] for key in ("working", "idle_after", "kept", "bash_timeout")] == ["3", "2m", "8", "3m"]
+    assert (
+        all(name in done.stderr for name in ("idle_after", "kept", "bash_timeout", "wroking")) and done.returncode == 0
+    )
+    assert "not valid TOML" in world.refusal("config", "set", "working", "4")
+    world.settings(text := text.replace("90s", '"90s"'))
+    assert "not a duration" in world.refusal("config", "set", "idle_after", "soon")
+    world.run("config", "set", "working", "4")
+    world.run("config", "set", "on_notice", "ntfy publish 'my topic'")
+    added = 'wroking = 1\non_notice = ["ntfy", "publish", "my topic"]\n'
+    assert world.config.read_text() == text.replace("3 #", "4 #").replace("wroking = 1\n", added)
