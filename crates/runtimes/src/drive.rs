@@ -92,8 +92,16 @@ pub enum Event {
     /// The model or a tool has produced something.
     Progress,
     Subagent(PathBuf),
-    /// The runtime cannot end all of a command's children, but they have this variable and value.
-    EndMarked(&'static str, String),
+    /// The runtime does not end all of a command's processes, or not at once, but they can be known by this.
+    EndMarked(Mark),
+}
+
+#[derive(Debug, PartialEq)]
+pub enum Mark {
+    /// A variable of their environment, and its value.
+    Variable(&'static str, String),
+    /// The name of the file that their output goes to.
+    Output(String),
 }
 
 #[derive(Debug, Default, PartialEq)]

@@ -1,9 +1,11 @@
 //! Finds and ends the processes that a helper has started.
 
+use std::path::Path;
 use std::time::Duration;
 
 use turnminder_os::{Local, Machine, Process, descendants, end_processes};
 use turnminder_rules::ProcessId;
+use turnminder_runtimes::drive::Mark;
 
 use crate::environment::HELPER_MARK;
 
@@ -26,15 +28,23 @@ pub fn end_all(token: &str) {
 pub fn end_leftovers(token: &str) {
     let own: Vec<ProcessId> = turnminder_os::ancestors(&Local, std::process::id()).map(|process| process.id).collect();
     end_processes(GRACE, || {
-        let mut marked = with_variable(Local.named(&|_| true), HELPER_MARK, token);
+        let mut marked = with_descendants(Local.named(&|_| true), |pid| has_variable(pid, HELPER_MARK, token));
         marked.retain(|process| !own.contains(process));
         marked
     });
 }
 
-/// Kills those of our descendants that have this variable, which is how a runtime marks one command's processes.
-pub fn end_marked(name: &str, value: &str) {
-    end_processes(Duration::ZERO, || with_variable(below_us(), name, value));
+/// Kills the processes of one of the agent's commands.
+pub fn end_marked(mark: &Mark, agent: u32) {
+    let is_marked = |pid: u32| match mark {
+        Mark::Variable(name, value) => has_variable(pid, name, value),
+        // The file has been deleted by now, which the system adds to its name.
+        Mark::Output(name) => {
+            pid != agent
+                && Local.open_files(pid, Path::new("")).iter().any(|file| file.to_string_lossy().contains(name))
+        }
+    };
+    end_processes(Duration::ZERO, || with_descendants(below_us(), is_marked));
 }
 
 /// What the agent's commands have left running behind its back.
@@ -52,10 +62,11 @@ fn below_us() -> Vec<Process> {
     descendants(&Local, std::process::id(), &is_keeper)
 }
 
-fn with_variable(processes: Vec<Process>, name: &str, value: &str) -> Vec<ProcessId> {
-    let marked = processes
-        .into_iter()
-        .filter(|process| Local.environment(process.id.pid).get(name).is_some_and(|own| own == value));
-    let with_children = |process: Process| descendants(&Local, process.id.pid, &is_keeper).into_iter().chain([process]);
-    marked.flat_map(with_children).map(|process| process.id).collect()
+fn has_variable(pid: u32, name: &str, value: &str) -> bool {
+    Local.environment(pid).get(name).is_some_and(|own| own == value)
+}
+
+fn with_descendants(processes: Vec<Process>, is_marked: impl Fn(u32) -> bool) -> Vec<ProcessId> {
+    let tree = |process: Process| descendants(&Local, process.id.pid, &is_keeper).into_iter().chain([process]);
+    processes.into_iter().filter(|process| is_marked(process.id.pid)).flat_map(tree).map(|process| process.id).collect()
 }

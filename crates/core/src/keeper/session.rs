@@ -140,10 +140,10 @@ impl<'a> Session<'a> {
                 Event::Subagent(path) => {
                     self.conversation.iter_mut().for_each(|conversation| conversation.add_subagent(path.clone()))
                 }
-                Event::EndMarked(name, value) => {
+                Event::EndMarked(mark) => {
                     // The runtime goes first, so that it knows the command was ended.
                     std::thread::sleep(Duration::from_millis(150));
-                    processes::end_marked(name, &value);
+                    processes::end_marked(&mark, self.agent.pid());
                 }
                 Event::Progress => (self.last_sign, self.retrying) = (Instant::now(), None),
                 Event::TurnEnded(Ok(text)) => {

@@ -10,7 +10,7 @@ use turnminder_rules::watchdog::LONGEST_LIMIT;
 
 use super::{tools, transcript};
 use crate::conversation::Conversation;
-use crate::drive::{Driver, Event, Job, MCP_NAME, Offers, Out, Running};
+use crate::drive::{Driver, Event, Job, MCP_NAME, Mark, Offers, Out, Running};
 use crate::files;
 use crate::json::ValueExt;
 
@@ -277,6 +277,7 @@ impl Driver for Headless {
         // Sent first, it reaches the model together with the command's result.
         why.into_iter().for_each(|why| self.say(&uuid::Uuid::new_v4().to_string(), why, out));
         Headless::control(out, id, json!({"subtype": "stop_task", "task_id": id}));
+        out.tell(Event::EndMarked(Mark::Output(format!("{id}.output"))));
     }
 
     fn interrupt(&mut self, out: &mut Out) {

@@ -8,7 +8,7 @@ use turnminder_rules::question::{Answer, denial};
 
 use super::{connect, requests};
 use crate::conversation::Conversation;
-use crate::drive::{Driver, Event, Job, MCP_NAME, Offers, Out, Running};
+use crate::drive::{Driver, Event, Job, MCP_NAME, Mark, Offers, Out, Running};
 use crate::json::ValueExt;
 
 #[derive(Default)]
@@ -114,7 +114,7 @@ impl AppServer {
                     let params = json!({"threadId": thread, "processId": terminal["processId"]});
                     self.call(Purpose::Nothing, "thread/backgroundTerminals/terminate", params, out);
                 }
-                out.tell(Event::EndMarked("CODEX_TOOL_CALL_ID", item));
+                out.tell(Event::EndMarked(Mark::Variable("CODEX_TOOL_CALL_ID", item)));
             }
             (Purpose::Nothing, _) => {}
         }

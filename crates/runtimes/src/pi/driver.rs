@@ -11,7 +11,7 @@ use turnminder_rules::text::fingerprint;
 
 use super::{dialog, gate, session};
 use crate::conversation::Conversation;
-use crate::drive::{Driver, Event, Job, Offers, Out, Running};
+use crate::drive::{Driver, Event, Job, Mark, Offers, Out, Running};
 use crate::files;
 use crate::json::{ValueExt, pretty};
 
@@ -214,7 +214,7 @@ impl Driver for Rpc {
     fn end_command(&mut self, id: &str, why: Option<&str>, out: &mut Out) {
         let order = json!({"id": id, "why": why.unwrap_or("It was ended together with the other command.")});
         out.send(json!({"type": "prompt", "message": format!("/turnminder-end {order}")}));
-        out.tell(Event::EndMarked("TURNMINDER_CALL", id.to_owned()));
+        out.tell(Event::EndMarked(Mark::Variable("TURNMINDER_CALL", id.to_owned())));
     }
 
     fn interrupt(&mut self, out: &mut Out) {

@@ -9,7 +9,11 @@ function askKeeper(context: ExtensionContext, request: object, signal?: AbortSig
 }
 
 export default function (pi: ExtensionAPI): void {
-  pi.registerMcpServer("turnminder", { command: process.env.TURNMINDER_PROGRAM ?? "turnminder", args: ["mcp"], exposure: "direct" });
+  pi.registerMcpServer("turnminder", {
+    command: process.env.TURNMINDER_PROGRAM ?? "turnminder",
+    args: ["mcp"],
+    exposure: "direct",
+  });
 
   pi.registerTool({
     name: "ask_person",
@@ -49,7 +53,13 @@ export default function (pi: ExtensionAPI): void {
       running.set(id, own);
       context.ui.notify(PREFIX + JSON.stringify({ started: id, input }), "info");
       try {
-        return await bash.execute(id, input, AbortSignal.any([own.signal, ...(signal ? [signal] : [])]), update, context);
+        return await bash.execute(
+          id,
+          input,
+          AbortSignal.any([own.signal, ...(signal ? [signal] : [])]),
+          update,
+          context,
+        );
       } catch (error) {
         throw own.signal.aborted ? new Error(`${(error as Error).message}\n${own.signal.reason}`) : error;
       } finally {

@@ -26,7 +26,13 @@ export default function (pi: ExtensionAPI): void {
     const dialog = working ? prompt && (asked ?? prompt) : undefined;
     const state = dialog ? "waiting" : working ? "working" : "idle";
     const session = context.sessionManager;
-    const content = { state, dialog, since: Date.now(), session: session.getSessionId(), file: session.getSessionFile() };
+    const content = {
+      state,
+      dialog,
+      since: Date.now(),
+      session: session.getSessionId(),
+      file: session.getSessionFile(),
+    };
     quietly(() => {
       fs.writeFileSync(`${stateFile}.new`, JSON.stringify(content), { mode: 0o600 });
       fs.renameSync(`${stateFile}.new`, stateFile);
@@ -93,7 +99,12 @@ export default function (pi: ExtensionAPI): void {
     ui.input = (title, placeholder, more) =>
       race({ method: "input", title }, more, (all) => input(title, placeholder, all), value);
     ui.confirm = (title, message, more) =>
-      race({ method: "confirm", title, message }, more, (all) => confirm(title, message, all), (response) => response.confirmed === true);
+      race(
+        { method: "confirm", title, message },
+        more,
+        (all) => confirm(title, message, all),
+        (response) => response.confirmed === true,
+      );
   });
   pi.on("agent_start", (_, context) => {
     working = true;
