@@ -22,6 +22,8 @@ async function main(): Promise<void> {
   early = undefined;
   if (open) openPane(open);
   render(<App />, document.body);
+  // The benchmark reads this mark, which is set once the list's first frame is on the screen.
+  requestAnimationFrame(() => setTimeout(() => performance.mark("listed")));
   followLastHour();
   addEventListener("keydown", onKeyDown);
   addEventListener("contextmenu", (event) => {
