@@ -153,7 +153,9 @@ impl Act<'_> {
             return Ok(Found::Helper(Box::new(helper)));
         }
         let (mut fleet, mut peers) = self.core.local_status(false);
-        if fleet.find(&target.0).is_err() {
+        // A peer that died is in the fleet, but its transcript is found only among the ended.
+        let has_died = |agent: &Agent| agent.helper.is_none() && agent.activity.is_none() && agent.session.is_some();
+        if fleet.find(&target.0).ok().is_none_or(has_died) {
             (fleet, peers) = self.core.local_status(true);
         }
         match fleet.find(&target.0)? {
