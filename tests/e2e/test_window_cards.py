@@ -120,3 +120,18 @@ def test_dispatch_on_another_machine(world):
     window.press("Take")
     window.see(NEWS, "Took 1 file")
     assert (world.project / "made.txt").exists()
+
+
+def test_a_peer_that_died_offers_its_resume_command(world):
+    terminal = Terminal(world, "claude").greet("So far so good.").play("hang")
+    window = Window()
+    window.see('[data-state="working"]')
+    session = terminal.session
+    terminal.kill()
+    window.see(".card", "Died in mid-turn")
+    window.press("Resume")
+    window.see("pre", f"claude --resume {session}")
+    window.see(".conversation .agent", "So far so good.")
+    window.press("Dismiss")
+    window.keys(ESCAPE)
+    window.see(".empty", "Nothing to mind")

@@ -112,6 +112,7 @@ class Window:
         """Rests the pointer on an element, and returns that element."""
         self.see(selector)
         element = self.call("/element", using="css selector", value=selector)
+        self.script("arguments[0].scrollIntoView({ block: 'nearest' })", element)
         move = {"type": "pointerMove", "origin": element, "x": 0, "y": 0}
         self.call("/actions", actions=[{"type": "pointer", "id": "mouse", "actions": [move]}])
         return element

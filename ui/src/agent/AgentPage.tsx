@@ -73,7 +73,7 @@ function Shown({ entry, visit }: { entry: Entry; visit: Visit }): JSX.Element {
       </div>
       <div class="scroll">
         <div class="stack alerts">
-          <Alerts entry={entry} onSay={() => summon({})} />
+          <Alerts entry={entry} onSay={() => summon({})} isOnItsPage />
           {agent.resume && !agent.helper && <Copyable label="Resume it in a terminal" text={agent.resume} />}
         </div>
         <Tabs tabs={tabs} tab={tab} onPick={setTab} />
