@@ -2,7 +2,7 @@
 
 import pytest
 
-from rig.desktop import note
+from rig.desktop import note, press
 from rig.terminals import Terminal
 from rig.window import DOWN, ENTER, ESCAPE, Window, row
 from rig.world import HOME, git, script, until
@@ -73,7 +73,9 @@ def test_permit_review_take_and_finish(world):
     window.see(ADA, "1 file +1 −0")
     assert [(HOME / name).exists() for name in ("denied", "allowed")] == [False, True]
 
-    window.open("helper:1")
+    press("ada has reported", "review")
+    assert window.see(".patch .added") == "+hello"
+    window.press("Report")
     assert window.see(".report mark") == "src/ghost.rs not looked at"
     assert window.texts(".report strong") == ["made.txt"]
     until("the report count as read", lambda: all(each.get("seen") for each in world.run("status")["notices"]))
@@ -82,7 +84,7 @@ def test_permit_review_take_and_finish(world):
     window.press("Details")
     window.see(".listing", "made.txt")
     window.press("Diff")
-    assert window.see(".patch .added") == "+hello"
+    window.see(".file summary", "made.txt")
 
     window.press("Finish")
     window.see('[role="alert"]', "has work that was not taken: made.txt")
@@ -103,7 +105,8 @@ def test_text_stays_text_and_drafts_outlast_the_window(world):
     world.dispatch("claude", f"say {hostile}")
     window = Window()
     assert "\\u{202e}gnp\\u{1b}[2J" in window.see(ADA + " .gist", "<b>bold</b>")
-    window.open("helper:1")
+    press("ada has reported", "say")
+    window.see("footer textarea:focus")
     shown = window.see(".report", "<img src=x onerror=alert(1)> <b>bold</b>")
     assert "\\u{202e}gnp\\u{1b}[2J" in shown and "link (javascript:x)" in shown
     window.press("Conversation")

@@ -1,7 +1,7 @@
 // One agent in full.
 
 import type { JSX } from "preact";
-import { useEffect, useRef, useState } from "preact/hooks";
+import { useEffect, useLayoutEffect, useRef, useState } from "preact/hooks";
 import type { Agent, HelperView, Pane } from "../model";
 import { Buttons, Pending, Refusal } from "../parts/Buttons";
 import { Mark, markOf } from "../parts/Icon";
@@ -50,6 +50,8 @@ function Shown({ entry, visit }: { entry: Entry; visit: Visit }): JSX.Element {
   }, [visit]);
   const tabs = tabsOf(agent);
   const tab = tabs.includes(chosen) ? chosen : (tabs[0] ?? chosen);
+  const scroll = useRef<HTMLDivElement>(null);
+  useLayoutEffect(() => scroll.current?.scrollTo(0, 0), [tab]);
   const [about, offers] = [agent.helper?.job ?? agent.title, pageOffers(entry)];
   const title = (
     <>
@@ -71,7 +73,7 @@ function Shown({ entry, visit }: { entry: Entry; visit: Visit }): JSX.Element {
         </div>
         <Refusal acting={acting} agent={agent.id} />
       </div>
-      <div class="scroll">
+      <div class="scroll" ref={scroll}>
         <div class="stack alerts">
           <Alerts entry={entry} onSay={() => summon({})} isOnItsPage />
           {agent.resume && !agent.helper && <Copyable label="Resume it in a terminal" text={agent.resume} />}
