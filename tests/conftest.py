@@ -11,7 +11,8 @@ from rig.world import World
 
 SEALED = "TURNMINDER_SEALED" in os.environ
 BIN = Path(__file__).parent / "bin"
-PATIENCE = 400
+KILLS = int(os.environ.get("KILLS", 60))
+PATIENCE = 400 + KILLS
 
 
 class InSeal(pytest.Item):
@@ -19,7 +20,7 @@ class InSeal(pytest.Item):
         super().__init__(**options)
         desktop = test.get_closest_marker("desktop")
         without = desktop and f"DESKTOP_WITHOUT={desktop.kwargs.get('without', '')}"
-        self.wrapper = [BIN / "sealed", *([without, BIN / "desktop"] if desktop else [])]
+        self.wrapper = [BIN / "sealed", f"KILLS={KILLS}", *([without, BIN / "desktop"] if desktop else [])]
 
     def runtest(self):
         inner = [

@@ -17,8 +17,7 @@ from rig.terminals import Terminal
 from rig.world import HOME, RUNTIMES, Watch, git, processes, script, until
 
 DATA = HOME / ".local/share/turnminder"
-# The full run is KILLS=1000.
-KILLS = int(os.environ.get("KILLS", 60))
+KILLS = int(os.environ.get("KILLS", 0))
 
 
 def ours():
