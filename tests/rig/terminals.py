@@ -159,7 +159,9 @@ class Terminal:
 
     def greet(self, words="Hello there.", *steps):
         """One whole turn: these steps, and then the words."""
-        answer = {"claude": "● {}", "codex": r"• {0}\s+Worked for|Worked for.*\s+• {0}", "pi": r"\n {}"}[self.runtime]
+        answer = {"claude": "● {}", "codex": r"• {0}\s+(└ Tip[\s\S]*)?Worked for|Worked for.*\s+• {0}", "pi": r"\n {}"}[
+            self.runtime
+        ]
         return self.play(*steps, f"say {words}").rest(answer.format(re.escape(words)))
 
     def clear(self):

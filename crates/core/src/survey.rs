@@ -96,8 +96,7 @@ impl Survey {
         fleet.paused_until = team.desk.paused_until.filter(|&until| until > clock.now);
         fleet.paused_until.into_iter().for_each(|until| alarm.set(until - clock.now));
         let mut editors: Vec<(usize, &[PathBuf])> = Vec::new();
-        let is_shown = |peer: &&mut Peer| !settings.only_named || settings.name_of(&peer.place.folder).is_some();
-        for peer in self.peers.values_mut().filter(is_shown) {
+        for peer in self.peers.values_mut().filter(|peer| peer.is_shown(settings)) {
             let agent = peer.row(team, settings, clock, alarm);
             if let Some(question) = peer.sighting.question() {
                 let hooked = team.questions_of(&Party::Peer(agent.id.clone()));
@@ -237,6 +236,16 @@ impl Peer {
         });
         expires.iter().for_each(|&at| alarm.set(at - clock.now));
         agent.clone()
+    }
+
+    pub fn is_shown(&self, settings: &Settings) -> bool {
+        !settings.only_named || settings.name_of(&self.place.folder).is_some()
+    }
+
+    /// For a peer that has gone: whether it died in mid-turn, rather than being closed by the person.
+    pub fn has_died(&self, core: &Core) -> bool {
+        let runtime = turnminder_runtimes::named(self.sighting.runtime);
+        self.sighting.state.in_turn() && runtime.is_ok_and(|runtime| runtime.died(&self.sighting, core.site()))
     }
 
     /// Its row now that it has no process, with the command that resumes it.

@@ -14,55 +14,76 @@ pub struct Touched {
 /// Longer commands are scripts, whose effects cannot be read off them.
 const COMMAND_LIMIT: usize = 16 << 10;
 
+/// Words that stand before a command without being one.
+const LEADERS: [&str; 9] = ["env", "time", "if", "then", "else", "elif", "do", "{", "!"];
+
 pub fn touched(command: &str, folder: &Path, output: &str) -> Touched {
     let mut touched = Touched::default();
-    let mut folder = folder.to_owned();
+    // The current folder is unknown after a `cd` to a variable. Each subshell has its own.
+    let (mut folder, mut outer) = (Some(folder.to_owned()), Vec::new());
     for words in simple_commands(&command[..command.floor_char_boundary(COMMAND_LIMIT)]) {
         let (words, written, fed) = without_redirections(words);
-        let files = |words: &[String]| -> Vec<PathBuf> {
-            let literal = |word: &&String| !word.contains(['$', '*', '?', '`', '~']) && !word.starts_with("/dev/");
-            words.iter().filter(literal).map(|word| resolve(&folder, word)).collect()
-        };
-        touched.edited.extend(files(&written));
-        touched.read.extend(files(&fed));
-        let mut words = words.iter().map(String::as_str).skip_while(|word| word.contains('=') || *word == "env");
-        let program = words.next().unwrap_or_default().rsplit('/').next().unwrap_or_default();
-        let arguments: Vec<&str> = words.collect();
-        let flag = |flags: &[&str]| arguments.iter().any(|word| flags.iter().any(|flag| word.starts_with(flag)));
-        match (program, arguments.first().copied()) {
-            ("cd", Some(target)) => folder = resolve(&folder, target),
-            ("cat" | "less" | "more" | "nl" | "bat" | "tac" | "wc" | "diff", _) => {
-                touched.read.extend(files(&operands(&arguments, &[], 0)));
+        let is_leader = |word: &&str| word.contains('=') || LEADERS.contains(word);
+        let words: Vec<&str> = words.iter().map(String::as_str).skip_while(is_leader).collect();
+        match (&words[..], &folder) {
+            ([ENTER], _) => outer.push(folder.clone()),
+            ([LEAVE], _) => folder = outer.pop().unwrap_or(folder),
+            (["cd", target @ ..], _) => {
+                let target = target.last().filter(|target| is_literal(target) && **target != "-").map(Path::new);
+                let absolute = target.filter(|target| target.has_root()).map(Path::to_owned);
+                folder = absolute.or_else(|| Some(resolve(folder.as_ref()?, target?)));
             }
-            ("head" | "tail", _) => touched.read.extend(files(&operands(&arguments, &["-n", "-c"], 0))),
+            (["[[", ..], _) | (_, None) => {}
+            (_, Some(folder)) => {
+                touched.edited.extend(files(&written, folder));
+                touched.read.extend(files(&fed, folder));
+                touched.note(&words, folder, output);
+            }
+        }
+    }
+    touched
+}
+
+impl Touched {
+    fn note(&mut self, words: &[&str], folder: &Path, output: &str) {
+        let [program, arguments @ ..] = words else { return };
+        let program = program.rsplit('/').next().unwrap_or_default();
+        let flag = |flags: &[&str]| arguments.iter().any(|word| flags.iter().any(|flag| word.starts_with(flag)));
+        let named = |valued: &[&str], skip| files(&operands(arguments, valued, skip), folder);
+        match (program, arguments.first().copied()) {
+            ("cat" | "less" | "more" | "nl" | "bat" | "tac" | "wc" | "diff", _) => self.read.extend(named(&[], 0)),
+            ("head" | "tail", _) => self.read.extend(named(&["-n", "-c"], 0)),
             ("sed" | "awk" | "jq", _) => {
                 let script = usize::from(!arguments.iter().any(|word| matches!(*word, "-e" | "-f")));
-                let named = files(&operands(&arguments, &["-e", "-f", "-F", "-v"], script));
                 let in_place = program == "sed" && flag(&["-i", "--in-place"]);
-                (if in_place { &mut touched.edited } else { &mut touched.read }).extend(named);
+                let list = if in_place { &mut self.edited } else { &mut self.read };
+                list.extend(named(&["-e", "-f", "-F", "-v"], script));
             }
-            ("tee", _) => touched.edited.extend(files(&operands(&arguments, &[], 0))),
+            ("tee", _) => self.edited.extend(named(&[], 0)),
             ("grep" | "egrep" | "rg" | "ag", _) | ("git", Some("grep")) => {
                 let pattern = usize::from(!flag(&["-e", "--files"])) + usize::from(program == "git");
                 let valued = ["-e", "-g", "-t", "-A", "-B", "-C", "-m", "--glob", "--type", "--include"];
                 // A search of one file prints no name, so the operand stands for it.
-                let searched = files(&operands(&arguments, &valued, pattern));
-                touched
-                    .surfaced
-                    .extend(searched.into_iter().filter(|path| !output.is_empty() && path.extension().is_some()));
-                touched.surfaced.extend(listed(output, &folder));
+                let is_hit = |path: &PathBuf| !output.is_empty() && path.extension().is_some();
+                self.surfaced.extend(named(&valued, pattern).into_iter().filter(is_hit));
+                self.surfaced.extend(listed(output, folder));
             }
-            ("find" | "fd" | "fdfind", _) | ("git", Some("ls-files")) => {
-                touched.surfaced.extend(listed(output, &folder))
-            }
+            ("find" | "fd" | "fdfind", _) | ("git", Some("ls-files")) => self.surfaced.extend(listed(output, folder)),
             ("ls", _) => {
-                let inside = files(&operands(&arguments, &[], 0)).into_iter().find(|path| path.extension().is_none());
-                touched.surfaced.extend(listed(output, inside.as_ref().unwrap_or(&folder)));
+                let inside = named(&[], 0).into_iter().find(|path| path.extension().is_none());
+                self.surfaced.extend(listed(output, inside.as_deref().unwrap_or(folder)));
             }
             _ => {}
         }
     }
-    touched
+}
+
+fn is_literal(word: &str) -> bool {
+    !word.contains(['$', '*', '?', '`', '~']) && !word.starts_with("/dev/")
+}
+
+fn files(words: &[String], folder: &Path) -> Vec<PathBuf> {
+    words.iter().filter(|word| is_literal(word)).map(|word| resolve(folder, word)).collect()
 }
 
 /// The paths that start the lines of a search's output.
@@ -107,11 +128,13 @@ fn without_redirections(words: Vec<String>) -> (Vec<String>, Vec<String>, Vec<St
     (own, written, fed)
 }
 
-/// Stand-ins for unquoted `>` and `<`, which word splitting cannot tell from quoted ones.
+/// Stand-ins for unquoted `>`, `<`, `(` and `)`, which word splitting cannot tell from quoted ones.
 const WRITE: &str = "\u{1}";
 const FEED: &str = "\u{2}";
+const ENTER: &str = "\u{3}";
+const LEAVE: &str = "\u{4}";
 
-/// Splits at unquoted operators and leaves out here-documents.
+/// Splits at unquoted operators and leaves out comments and here-documents.
 fn simple_commands(command: &str) -> Vec<Vec<String>> {
     let mut pieces = vec![String::new()];
     let (mut quote, mut here_ends) = (None, None::<String>);
@@ -143,7 +166,12 @@ fn simple_commands(command: &str) -> Vec<Vec<String>> {
                 piece.extend([" ", WRITE, " "]);
             }
             (None, '&') if piece.trim_end().ends_with(WRITE) => piece.push('&'),
-            (None, ';' | '|' | '&' | '(' | ')' | '\n') => {
+            (None, '#') if piece.is_empty() || piece.ends_with(' ') => {
+                rest = rest.as_str().trim_start_matches(|character| character != '\n').chars();
+            }
+            (None, '(') => pieces.extend([ENTER.into(), String::new()]),
+            (None, ')') => pieces.extend([LEAVE.into(), String::new()]),
+            (None, ';' | '|' | '&' | '\n') => {
                 if let Some(end) = here_ends.take_if(|_| character == '\n') {
                     rest = rest.as_str().split_once(&format!("\n{end}\n")).map_or("", |(_, after)| after).chars();
                 }

@@ -76,7 +76,9 @@ impl Runtime for Codex {
     fn died(&self, peer: &Sighting, _: &Site) -> bool {
         let lock =
             thread::lock_folder(&peer.home).join(format!("{}.lock", peer.session.as_deref().unwrap_or_default()));
-        let terminal_is_open = peer.terminal_parent.is_none_or(|shell| Local.is_alive(shell));
+        // Closing a terminal leaves no such trace, but takes the terminal from the shell before the shell exits.
+        let has_terminal = |id| Local.find(id).is_some_and(|process| process.has_terminal);
+        let terminal_is_open = peer.process.is_some_and(has_terminal) || peer.terminal_parent.is_none_or(has_terminal);
         peer.engine.is_some_and(|engine| !Local.is_alive(engine))
             && lock.exists()
             && terminal_is_open

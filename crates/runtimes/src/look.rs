@@ -83,9 +83,8 @@ impl<'a> Look<'a> {
         all.iter().filter(|process| (about.is_process)(&process.name)).cloned().collect()
     }
 
-    /// Whether this is a helper's agent, which the store speaks for. npm's launchers put a process in between.
+    /// Whether this is a helper's agent, which the store speaks for.
     pub fn is_ours(&self, process: &Process) -> bool {
-        let is_launcher = |above: &Process| above.name.starts_with("node") || above.name == "MainThread";
         let mut above = turnminder_os::ancestors(self.machine, process.parent).take(3).skip_while(is_launcher);
         above.next().is_some_and(|parent| parent.name.starts_with("turnminder"))
     }
@@ -173,6 +172,11 @@ impl FollowUp {
     pub fn set_alarm(&self, look: &mut Look) {
         self.next.into_iter().for_each(|next| look.wants.alarm.set(next - look.now));
     }
+}
+
+/// npm's launchers put a process between a CLI and whoever started it.
+pub fn is_launcher(process: &Process) -> bool {
+    process.name.starts_with("node") || process.name == "MainThread"
 }
 
 pub fn is_within(path: &Path, folder: &Path) -> bool {

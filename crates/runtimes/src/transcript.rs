@@ -162,38 +162,39 @@ impl Transcript {
     fn read_afresh(&mut self, file: &mut File, length: u64, visit: &mut dyn FnMut(&Entry)) -> io::Result<u64> {
         let old = std::mem::take(&mut self.digest);
         (self.digest.folder, self.digest.keeps_everything, self.bad_lines) = (old.folder, old.keeps_everything, 0);
-        let floor = length.saturating_sub(self.depth.bytes());
-        let mut lines = Backwards::new(file, length);
-        let (mut found, mut entries) = (Found::default(), Vec::new());
-        let (mut start, mut offset) = (length, length);
-        while !found.is_enough(self.depth) && !(self.depth == Depth::Whole && floor == 0) {
-            let floor = if self.needs_marker && !found.marker { length.saturating_sub(MARKER_SEARCH) } else { floor };
-            let Some(line) = lines.previous(floor)? else { break };
-            let mut facts = Vec::new();
-            if !self.parse_line(line.bytes, line.is_whole, &mut facts) {
-                offset = line.start;
-            }
-            facts.iter().for_each(|entry| found.note(&entry.fact));
-            start = line.start;
-            // A deeper read is done again forwards, so that it holds one line at a time.
-            if self.depth == Depth::Glance && entries.len() < 4096 {
-                entries.extend(facts.into_iter().rev());
-            }
+        if self.depth == Depth::Whole && length <= self.depth.bytes() {
+            return self.read_forwards(file, 0, length, visit);
         }
+        let tail = self.read_backwards(file, length)?;
+        // A deeper read is done again forwards, so that it holds one line at a time.
         if self.depth != Depth::Glance {
             self.bad_lines = 0;
-            return self.read_forwards(
-                file,
-                if self.depth == Depth::Whole && floor == 0 { 0 } else { start },
-                length,
-                visit,
-            );
+            return self.read_forwards(file, tail.start, length, visit);
         }
-        for entry in entries.into_iter().rev() {
+        for entry in tail.entries.into_iter().rev() {
             visit(&entry);
             self.digest.fold(entry);
         }
-        Ok(offset)
+        Ok(tail.offset)
+    }
+
+    fn read_backwards(&mut self, file: &mut File, length: u64) -> io::Result<Tail> {
+        let (mut lines, mut found) = (Backwards::new(file, length), Found::default());
+        let mut tail = Tail { start: length, offset: length, entries: Vec::new() };
+        while !found.is_enough(self.depth) {
+            let reach = if self.needs_marker && !found.marker { MARKER_SEARCH } else { self.depth.bytes() };
+            let Some(line) = lines.previous(length.saturating_sub(reach))? else { break };
+            let mut entries = Vec::new();
+            if !self.parse_line(line.bytes, line.is_whole, &mut entries) {
+                tail.offset = line.start;
+            }
+            tail.start = line.start;
+            entries.iter().for_each(|entry| found.note(&entry.fact));
+            if self.depth == Depth::Glance && tail.entries.len() < GLANCE_ENTRIES {
+                tail.entries.extend(entries.into_iter().rev());
+            }
+        }
+        Ok(tail)
     }
 
     /// Returns false for a last line that is still being written.
@@ -208,6 +209,16 @@ impl Transcript {
 
 /// Past this, a file with no turn marker is not a transcript.
 const MARKER_SEARCH: u64 = 1 << 30;
+const GLANCE_ENTRIES: usize = 4096;
+
+/// The end of a file, as far back as the depth needs.
+struct Tail {
+    start: u64,
+    /// Where the next read begins, which is before a line that is still being written.
+    offset: u64,
+    /// For a glance only, the newest first.
+    entries: Vec<Entry>,
+}
 
 #[derive(Default)]
 struct Found {

@@ -7,6 +7,7 @@ use serde_json::{Value, json};
 use turnminder_rules::peer::{Place, Sighting};
 use turnminder_rules::time::Alarm;
 use turnminder_rules::{Clock, Settings};
+use turnminder_runtimes::RUNTIMES;
 use turnminder_runtimes::transcript::Depth;
 
 use self::replay::Scene;
@@ -78,4 +79,19 @@ fn a_session_file_does_not_pass_to_a_later_process_with_its_pid() {
         (process.start, process.started) = (process.start + 100_000, scene.now.0);
     }
     assert_eq!(scene.look(Depth::Glance), []);
+}
+
+#[test]
+fn setting_the_clock_forward_changes_no_state_under_a_watcher() {
+    const JUMP: i64 = 1_800_000;
+    for name in Scene::names("") {
+        let (mut scene, mut watches) = (Scene::load(&name).unwrap(), RUNTIMES.map(|runtime| runtime.watch()));
+        let mut states = |scene: &Scene| -> Vec<_> {
+            scene.sweep(&mut watches, Depth::Recent).iter().map(|seen| (seen.id.clone(), seen.state.clone())).collect()
+        };
+        let before = states(&scene);
+        scene.processes.iter_mut().for_each(|process| process.started += JUMP);
+        scene.now.0 += JUMP;
+        assert_eq!(states(&scene), before, "{name}");
+    }
 }

@@ -59,51 +59,19 @@ impl Recorder {
     }
 
     fn try_record(&mut self, core: &Core, fleet: &Fleet, now: Time) -> Result<()> {
-        if self.lock.is_none() {
-            let Some(lock) = core.places().try_lock(LOCK)? else { return Ok(()) };
-            let peers = core.write(|store| {
-                let until = store.watched_until()?;
-                if until < self.watching_since {
-                    store.begin_gap(until)?;
-                }
-                store.live_peers()
-            })?;
-            self.written = peers.into_iter().map(|change| (change.agent, (change.name, change.after))).collect();
-            self.lock = Some(lock);
+        if self.lock.is_none() && !self.take_over(core)? {
+            return Ok(());
         }
-        let peers = fleet
-            .agents
-            .iter()
-            .filter(|agent| agent.kind == AgentKind::Peer && agent.host.is_none() && agent.activity.is_some());
-        let (mut observations, mut known) = (Vec::new(), 0);
-        for agent in peers {
-            let written = self.written.get(&agent.id);
-            known += usize::from(written.is_some());
-            if written.is_none_or(|(_, activity)| *activity != agent.activity) {
-                // Going stale, and coming back from it, leave `since` at the turn's start.
-                let by_silence = agent.activity == Some(Activity::Unknown)
-                    || written.is_some_and(|(_, was)| *was == Some(Activity::Unknown));
-                let at = agent.since.filter(|_| !by_silence).unwrap_or(now).max(self.watching_since);
-                observations.push(Observation { agent: &agent.id, name: &agent.name, activity: agent.activity, at });
-            }
-        }
-        let is_gone =
-            |id: &String| known < self.written.len() && fleet.agent(id).is_none_or(|agent| agent.activity.is_none());
-        let gone: Vec<(String, String)> = self
-            .written
-            .iter()
-            .filter(|(id, _)| is_gone(id))
-            .map(|(id, (name, _))| (id.clone(), name.clone()))
-            .collect();
-        observations.extend(gone.iter().map(|(agent, name)| Observation { agent, name, activity: None, at: now }));
-        if !observations.is_empty() || (!self.written.is_empty() && now - self.beat_at >= HEARTBEAT) {
+        let changes = self.changes(fleet, now);
+        if !changes.is_empty() || (!self.written.is_empty() && now - self.beat_at >= HEARTBEAT) {
+            let observations: Vec<Observation> = changes.iter().map(Changed::observation).collect();
             core.write(|store| store.observe(&observations, now))?;
             self.beat_at = now;
         }
-        for seen in observations {
-            match seen.activity {
-                Some(_) => self.written.insert(seen.agent.to_owned(), (seen.name.to_owned(), seen.activity)),
-                None => self.written.remove(seen.agent),
+        for Changed { agent, name, activity, .. } in changes {
+            match activity {
+                Some(_) => self.written.insert(agent, (name, activity)),
+                None => self.written.remove(&agent),
             };
         }
         if now - self.pruned_at >= PRUNING {
@@ -111,5 +79,64 @@ impl Recorder {
             self.pruned_at = now;
         }
         Ok(())
+    }
+
+    /// Returns false while another watcher records.
+    fn take_over(&mut self, core: &Core) -> Result<bool> {
+        let Some(lock) = core.places().try_lock(LOCK)? else { return Ok(false) };
+        let peers = core.write(|store| {
+            let until = store.watched_until()?;
+            if until < self.watching_since {
+                store.begin_gap(until)?;
+            }
+            store.live_peers()
+        })?;
+        self.written = peers.into_iter().map(|change| (change.agent, (change.name, change.after))).collect();
+        self.lock = Some(lock);
+        Ok(true)
+    }
+
+    fn changes(&self, fleet: &Fleet, now: Time) -> Vec<Changed> {
+        let (mut changes, mut known) = (Vec::new(), 0);
+        let peers = fleet.agents.iter().filter(|agent| agent.kind == AgentKind::Peer && agent.host.is_none());
+        for agent in peers.filter(|agent| agent.activity.is_some()) {
+            let was = self.written.get(&agent.id).and_then(|(_, activity)| *activity);
+            known += usize::from(was.is_some());
+            if was != agent.activity {
+                // Going stale, and coming back from it, leave `since` at the turn's start.
+                let by_silence = [was, agent.activity].contains(&Some(Activity::Unknown));
+                let at = agent.since.filter(|_| !by_silence).unwrap_or(now).max(self.watching_since);
+                changes.push(Changed {
+                    agent: agent.id.clone(),
+                    name: agent.name.clone(),
+                    activity: agent.activity,
+                    at,
+                });
+            }
+        }
+        if known < self.written.len() {
+            let gone =
+                self.written.iter().filter(|(id, _)| fleet.agent(id).is_none_or(|agent| agent.activity.is_none()));
+            changes.extend(gone.map(|(id, (name, _))| Changed {
+                agent: id.clone(),
+                name: name.clone(),
+                activity: None,
+                at: now,
+            }));
+        }
+        changes
+    }
+}
+
+struct Changed {
+    agent: String,
+    name: String,
+    activity: Option<Activity>,
+    at: Time,
+}
+
+impl Changed {
+    fn observation(&self) -> Observation<'_> {
+        Observation { agent: &self.agent, name: &self.name, activity: self.activity, at: self.at }
     }
 }

@@ -47,7 +47,10 @@ impl Daemon {
                 let Ok(message) = serde_json::from_slice::<Value>(&message.into_data()) else { continue };
                 let (has_id, method) = (!message["id"].is_null(), message.text("method"));
                 let is_news = !method.is_empty() && (has_id || NEWS.contains(&method));
-                if (has_id || is_news) && sender.send(message).is_ok() && is_news {
+                if has_id || is_news {
+                    let _ = sender.send(message);
+                }
+                if is_news {
                     ring.iter().for_each(|ring| ring());
                 }
             }

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use serde_json::Value;
-use turnminder_os::Process;
+use turnminder_os::{Machine, Process};
 use turnminder_rules::Time;
 use turnminder_rules::digest::Digest;
 use turnminder_rules::peer::{SeenCommand, Sighting};
@@ -23,6 +23,8 @@ pub struct Thread {
     pub home: PathBuf,
     /// The process that holds its writer lock.
     pub holder: Process,
+    /// A resume may unload a thread and load it again between two looks, which only its lock's time shows.
+    pub locked_at: Option<Time>,
     pub loaded_at: Time,
     /// The session that it is part of, once that is known. For all but a subagent, its own id.
     pub root: Option<String>,
@@ -35,6 +37,10 @@ pub struct Thread {
     /// Who listened on that port, which is looked up once since that is slow.
     pub listener: OnceCell<Option<u32>>,
     pub screen: Option<Process>,
+    /// Whether a screen has shown it and moved on.
+    pub was_left: bool,
+    /// Since when a screen has seemed to be back on it.
+    pub regained_at: Option<Time>,
     pub is_subscribed: bool,
     /// The open requests, by key.
     pub requests: Vec<(String, Value, Ask)>,
@@ -59,11 +65,13 @@ pub fn lock_folder(home: &Path) -> PathBuf {
 
 impl Thread {
     pub fn new(lock: &Path, home: &Path, holder: &Process) -> Thread {
+        let locked_at = files::modified(lock);
         Thread {
             id: files::stem(lock).to_owned(),
             home: home.to_owned(),
             holder: holder.clone(),
-            loaded_at: files::modified(lock).unwrap_or_default().max(holder.started),
+            locked_at,
+            loaded_at: locked_at.unwrap_or_default().max(holder.started),
             root: None,
             conversation: None,
             described: None,
@@ -71,6 +79,8 @@ impl Thread {
             screen_port: None,
             listener: OnceCell::new(),
             screen: None,
+            was_left: false,
+            regained_at: None,
             is_subscribed: false,
             requests: Vec::new(),
             commands: Vec::new(),
@@ -113,8 +123,9 @@ impl Thread {
 
     pub fn show_on(&mut self, screen: Option<&Process>) {
         if screen != self.screen.as_ref() {
-            (self.screen, self.is_dirty) = (screen.cloned(), true);
+            (self.screen, self.was_left, self.is_dirty) = (screen.cloned(), screen.is_none(), true);
         }
+        self.regained_at = None;
     }
 
     /// A thread that the daemon holds for an editor has no port, and is loaded for as long as that editor wants it.
@@ -178,10 +189,14 @@ impl Program {
             && !["app-server", "exec", "mcp-server", "queue"].iter().any(|word| self.has(word))
     }
 
-    pub fn folder(&self, look: &Look) -> Option<PathBuf> {
+    pub fn names_thread(&self) -> bool {
+        self.arguments.iter().any(|word| rollout::time_of_id(word).is_some())
+    }
+
+    pub fn folder(&self, machine: &dyn Machine) -> Option<PathBuf> {
         let named =
             self.arguments.windows(2).find(|pair| matches!(pair[0].as_str(), "-C" | "--cd")).map(|pair| &pair[1]);
-        let own = look.machine.folder(self.process.id.pid)?;
+        let own = machine.folder(self.process.id.pid)?;
         Some(named.map_or_else(|| own.clone(), |named| turnminder_rules::paths::resolve(&own, named)))
     }
 }

@@ -11,7 +11,7 @@ use super::thread::{Program, Thread};
 use super::{ABOUT, rollout};
 use crate::conversation::Conversation;
 use crate::json::ValueExt;
-use crate::look::{FollowUp, Look, Verdict};
+use crate::look::{FollowUp, Look, Verdict, is_launcher};
 use crate::transcript::last_line_with;
 
 /// A call that needs no approval has started its command, or ended, by then.
@@ -57,17 +57,23 @@ fn sighting(
     let folded =
         Sighting::from_digests(thread.digest().unwrap_or(&empty), subagents.iter().filter_map(|each| each.digest()));
     let process = thread.screen.as_ref().unwrap_or(&thread.holder);
-    let mut above = turnminder_os::ancestors(look.machine, process.parent);
+    // A process outlives its terminal for a moment, so the shell that was first found stands.
+    let known_shell = thread
+        .sighting
+        .as_ref()
+        .filter(|known| known.process == Some(process.id))
+        .and_then(|known| known.terminal_parent);
+    let shell = || turnminder_os::ancestors(look.machine, process.parent).find(|above| !is_launcher(above));
     let known_name = thread.sighting.as_ref().filter(|_| !look.changes.sweep).and_then(|known| known.title.clone());
     Sighting {
         id: format!("codex:{}", thread.id),
         runtime: ABOUT.name,
         session: Some(thread.id.clone()),
         process: Some(process.id),
-        terminal_parent: above.find(|above| !above.name.starts_with("node")).map(|shell| shell.id),
+        terminal_parent: known_shell.or_else(|| Some(process.has_terminal.then(shell)??.id)),
         engine: Some(thread.holder.id),
         home: thread.home.clone(),
-        cwd: thread.cwd().or_else(|| program?.folder(look)).unwrap_or_default(),
+        cwd: thread.cwd().or_else(|| program?.folder(look.machine)).unwrap_or_default(),
         transcript: own.transcript,
         subagent_transcripts: subagents.iter().filter_map(|subagent| subagent.rollout().cloned()).collect(),
         unreadable: own.unreadable,

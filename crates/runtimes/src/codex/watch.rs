@@ -105,8 +105,8 @@ impl Threads {
         for (lock, home) in open.iter().filter_map(|file| Some((file, home_of_lock(file)?))) {
             let id = files::stem(lock);
             self.homes.entry(home.to_owned()).or_default();
-            let held =
-                old.get(id).is_some_and(|thread| thread.holder.id == holder.id).then(|| old.remove(id)).flatten();
+            let is_same = |thread: &Thread| thread.holder.id == holder.id && thread.locked_at >= files::modified(lock);
+            let held = old.get(id).is_some_and(is_same).then(|| old.remove(id)).flatten();
             // A resume that is about to be refused has the lock open for a moment.
             if held.is_none() && self.threads.contains_key(id) {
                 continue;
@@ -116,6 +116,8 @@ impl Threads {
             if let Some(rollout) = open.iter().filter(is_rollout).max().cloned().or_else(|| rollout_on_disk(&thread)) {
                 thread.follow(&rollout, look);
             }
+            // Setting the clock back moves the holder's start, and the lines to come, back with it.
+            thread.loaded_at = thread.loaded_at - (thread.holder.started - holder.started);
             (thread.holder, thread.is_dirty) = (holder.clone(), true);
             self.threads.insert(id.to_owned(), thread);
         }

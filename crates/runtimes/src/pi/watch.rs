@@ -7,6 +7,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use turnminder_os::Process;
 use turnminder_rules::peer::Sighting;
 use turnminder_rules::{ProcessId, Time};
 
@@ -17,6 +18,7 @@ use super::session::{self, Header};
 use super::{ABOUT, extension};
 use crate::files;
 use crate::look::{FollowUp, Look, Watch};
+use crate::transcript::first_line;
 
 #[derive(Default)]
 pub struct Terminals {
@@ -24,6 +26,8 @@ pub struct Terminals {
     terminals: BTreeMap<ProcessId, Terminal>,
     /// The session files that were written while a process of their folder ran.
     written: BTreeMap<PathBuf, (Header, Time)>,
+    /// Those of them whose first line is not a session's.
+    spoiled: BTreeSet<PathBuf>,
     /// When the process that had each of these files exited.
     abandoned: BTreeMap<PathBuf, Time>,
     /// pi touches its home before it takes its name.
@@ -86,13 +90,15 @@ impl Terminals {
             let is_part = || look.is_ours(process) || processes.iter().any(|other| other.id.pid == process.parent);
             let new = || if is_part() { None } else { Terminal::new(process, look) };
             let Some(mut terminal) = old.remove(&process.id).or_else(new) else { continue };
-            terminal.process = process.clone();
+            // Setting the clock forward moves a process's start past the entries that it has written.
+            terminal.process = Process { started: process.started.min(terminal.process.started), ..process.clone() };
             self.homes.insert(terminal.home.clone());
             self.terminals.insert(process.id, terminal);
         }
         self.abandoned.extend(old.into_values().filter_map(|gone| Some((gone.link.file?, look.now))));
         let is_relevant = |path: &PathBuf| self.terminals.values().any(|terminal| path.starts_with(&terminal.folder));
         self.written.retain(|path, _| is_relevant(path));
+        self.spoiled.retain(|path| is_relevant(path) && path.exists());
         self.abandoned.retain(|path, _| is_relevant(path));
         for home in &self.homes {
             look.watch_folder(home);
@@ -118,6 +124,7 @@ impl Terminals {
             |id: ProcessId, file: &Path| glance(file).is_awaiting_model() && look.machine.is_connected(id.pid);
         let mut links = link(&claimants, &files, &awaits_model);
         for terminal in &mut here {
+            terminal.spoiled = self.spoiled.iter().filter(|path| path.parent() == Some(folder)).cloned().collect();
             terminal.take_link(links.remove(&terminal.process.id).unwrap_or_default(), look);
         }
     }
@@ -125,6 +132,11 @@ impl Terminals {
     fn files_of(&mut self, folder: &Path, cwd: &Path, changed: Vec<PathBuf>) -> Vec<File> {
         for path in changed {
             let header = self.written.remove(&path).map(|(header, _)| header).or_else(|| session::header(&path));
+            let is_whole = || first_line(&path).is_some_and(|line| line.ends_with('\n'));
+            match header.is_none() && files::has_extension(&path, "jsonl") && is_whole() {
+                true => self.spoiled.insert(path.clone()),
+                false => self.spoiled.remove(&path),
+            };
             self.written.extend(header.zip(files::modified(&path)).map(|known| (path, known)));
         }
         let here = self.written.iter().filter(|(path, (header, _))| path.parent() == Some(folder) && header.cwd == cwd);

@@ -99,3 +99,41 @@ impl Abridger {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+    use serde_json::{Value, json};
+
+    use super::*;
+
+    fn abridged(text: &str, chunk: usize) -> Vec<u8> {
+        let mut abridger = Abridger::default();
+        text.as_bytes().chunks(chunk).for_each(|chunk| abridger.feed(chunk));
+        abridger.finish()
+    }
+
+    proptest! {
+        #![proptest_config(ProptestConfig { cases: 32, rng_seed: prop::test_runner::RngSeed::Fixed(1), ..Default::default() })]
+
+        #[test]
+        fn a_short_line_is_unchanged(words in prop::collection::vec(".*", 0..5), chunk in 1..9usize) {
+            let text = json!({"words": words}).to_string();
+            prop_assert_eq!(abridged(&text, chunk), text.as_bytes());
+        }
+
+        #[test]
+        fn a_long_line_stays_json_and_keeps_its_short_fields(
+            piece in r#"[a"\\\n\x01é😀\[\]{},]{1,6}"#,
+            (repeats, items) in prop_oneof![(5_000..40_000usize, 1..4usize), (1..9usize, 20_000..40_000usize)],
+            chunk in 1..70_000usize,
+        ) {
+            let text = json!({"a": "first", "bulk": vec![piece.repeat(repeats); items], "z": "last"}).to_string();
+            let output = abridged(&text, chunk);
+            prop_assert!(output.len() < SOFT_LIMIT + 8 * STRING_LIMIT);
+            let value: Value = serde_json::from_str(&String::from_utf8_lossy(&output)).unwrap();
+            prop_assert_eq!((&value["a"], &value["z"]), (&json!("first"), &json!("last")));
+            prop_assert!(value["bulk"][0].as_str().unwrap().starts_with(&piece));
+        }
+    }
+}

@@ -118,3 +118,49 @@ impl Backwards<'_> {
         Ok(())
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use std::io::Write;
+
+    use proptest::prelude::*;
+
+    use super::*;
+
+    type Found = Vec<(Vec<u8>, u64, u64, bool)>;
+
+    /// Lengths around each of the buffer's limits.
+    fn length() -> impl Strategy<Value = u64> {
+        let around = |limit: u64| limit - 2..limit + 2;
+        prop_oneof![6 => 0..40u64, 2 => around(FIRST_CHUNK), 2 => around(CHUNK), 1 => around(LINE_LIMIT)]
+    }
+
+    proptest! {
+        #![proptest_config(ProptestConfig { cases: 48, rng_seed: prop::test_runner::RngSeed::Fixed(1), ..Default::default() })]
+
+        #[test]
+        fn both_directions_find_the_same_lines(lengths in prop::collection::vec(length(), 0..8), is_cut: bool) {
+            let line = |(index, &length)| format!("\"{index}{}\"\n", "x".repeat(length as usize));
+            let mut text: String = lengths.iter().enumerate().map(line).collect();
+            text.truncate(text.len().saturating_sub(usize::from(is_cut)));
+            let (mut file, size) = (tempfile::tempfile().unwrap(), text.len() as u64);
+            file.write_all(text.as_bytes()).unwrap();
+
+            let keep = |found: &mut Found, line: Line| found.push((line.bytes.into(), line.start, line.end, line.is_whole));
+            let (mut forwards, mut backwards) = (Found::new(), Found::new());
+            for_each_line(&mut file, 0..size, |line| keep(&mut forwards, line)).unwrap();
+            let mut reader = Backwards::new(&mut file, size);
+            while let Some(line) = reader.previous(0).unwrap() {
+                keep(&mut backwards, line);
+            }
+            backwards.reverse();
+
+            prop_assert!(forwards == backwards);
+            prop_assert_eq!(forwards.len(), lengths.len());
+            for ((bytes, start, end, is_whole), line) in forwards.iter().zip(text.split_inclusive('\n')) {
+                prop_assert_eq!((end - start, *is_whole), (line.len() as u64, line.ends_with('\n')));
+                prop_assert!(bytes == line.as_bytes() || line.len() as u64 >= LINE_LIMIT);
+            }
+        }
+    }
+}

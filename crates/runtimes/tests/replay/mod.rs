@@ -15,7 +15,7 @@ use tempfile::TempDir;
 use turnminder_os::{Environment, Machine, Process};
 use turnminder_rules::peer::Sighting;
 use turnminder_rules::{ProcessId, Time};
-use turnminder_runtimes::look::{Changes, Look};
+use turnminder_runtimes::look::{Changes, Look, Watch};
 use turnminder_runtimes::transcript::Depth;
 use turnminder_runtimes::{RUNTIMES, Site};
 
@@ -101,12 +101,16 @@ impl Scene {
 
     /// One look at every runtime, as `status` takes it, but late enough for all evidence to have settled.
     pub fn look(&self, depth: Depth) -> Vec<Arc<Sighting>> {
+        self.sweep(&mut RUNTIMES.map(|runtime| runtime.watch()), depth)
+    }
+
+    pub fn sweep(&self, watches: &mut [Box<dyn Watch>], depth: Depth) -> Vec<Arc<Sighting>> {
         let site =
             Site { user_home: self.home.path().into(), exchange: self.home.path().join("exchange"), ..Site::default() };
         let changes = Changes { sweep: true, ..Changes::default() };
         let mut look = Look::new(self, &site, self.now + Duration::from_secs(2), depth, &changes);
         let mut found = Vec::new();
-        RUNTIMES.iter().for_each(|runtime| runtime.watch().look(&mut look, &mut found));
+        watches.iter_mut().for_each(|watch| watch.look(&mut look, &mut found));
         turnminder_rules::peer::one_for_each_session(found)
     }
 

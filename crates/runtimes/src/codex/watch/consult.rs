@@ -16,11 +16,14 @@ use crate::look::Look;
 const PATIENCE: Duration = Duration::from_millis(700);
 const REPLAY_PATIENCE: Duration = Duration::from_millis(150);
 const RETRY_AFTER: Duration = Duration::from_secs(4);
+/// File times come from a coarse clock.
+const TICK: Duration = Duration::from_millis(10);
 
 /// The connection to one home's daemon, which lasts only while that holds a thread.
 #[derive(Default)]
 pub struct Consultant {
     daemon: Option<Daemon>,
+    connected_at: Time,
     failed_at: Option<Time>,
 }
 
@@ -39,11 +42,16 @@ impl Consultant {
             describe(&mut daemon, thread);
         }
         hear_news(&mut daemon, held);
+        // Every client is subscribed to a subagent that starts or takes a turn.
+        for subagent in held.iter_mut().filter(|thread| thread.is_subagent()) {
+            let is_new = (self.connected_at - TICK..=look.now + TICK).contains(&subagent.loaded_at);
+            subagent.is_subscribed |= is_new || subagent.is_active();
+        }
         if !daemon.is_lost() && !held.iter().any(|thread| is_kept_loaded(thread)) {
             self.daemon = Some(daemon);
             return;
         }
-        // Only hanging up surely ends a subscription, ours or the one that every client gets to each new subagent.
+        // Only hanging up surely ends a subscription.
         self.failed_at = daemon.is_lost().then_some(look.now);
         for thread in held {
             (thread.is_subscribed, thread.is_description_stale, thread.is_dirty) = (false, true, true);
@@ -57,7 +65,7 @@ impl Consultant {
             return None;
         }
         let daemon = Daemon::connect(home, PATIENCE, look.ring.clone()).ok();
-        self.failed_at = daemon.is_none().then_some(look.now);
+        (self.connected_at, self.failed_at) = (look.now, daemon.is_none().then_some(look.now));
         daemon
     }
 }
@@ -107,7 +115,6 @@ fn describe(daemon: &mut Daemon, thread: &mut Thread) {
         thread.root =
             described.some_text("attachedToThreadId").or(described.some_text("sessionId")).or(thread.root.take());
         thread.described = Some(described);
-        thread.is_subscribed |= thread.is_subagent() && thread.is_active() && thread.flags().is_empty();
     }
     // Resuming a thread from within another screen gives it that screen's port.
     if (thread.screen.is_none() || thread.screen_port.is_none()) && !thread.is_subagent() {

@@ -27,6 +27,8 @@ pub struct Terminal {
     pub report: Option<Value>,
     proven: Option<(PathBuf, Time)>,
     pub link: Link,
+    /// Files in its folder that may be its own, but do not say whose they are.
+    pub spoiled: Vec<PathBuf>,
     session: Option<String>,
     pub conversation: Option<Conversation>,
     pub commands: Vec<SeenCommand>,
@@ -54,6 +56,7 @@ impl Terminal {
             report: None,
             proven: None,
             link: Link::default(),
+            spoiled: Vec::new(),
             session: None,
             conversation: None,
             commands: Vec::new(),
@@ -137,7 +140,9 @@ impl Terminal {
         let verdict = verdict::of(self, look, &mut follow_up);
         self.follow_up = follow_up;
         let Some((verdict, is_own_file)) = verdict else { return };
-        let seen = self.conversation.as_ref().filter(|_| is_own_file).map(Conversation::sighting).unwrap_or_default();
+        let mut seen =
+            self.conversation.as_ref().filter(|_| is_own_file).map(Conversation::sighting).unwrap_or_default();
+        seen.unreadable.extend(self.spoiled.iter().map(|file| format!("{}: no session header", file.display())));
         let reported = self.report.as_ref().and_then(|report| report.some_text("session"));
         let new = Sighting {
             id: format!("pi:{}-{}", self.process.id.pid, self.process.id.start),

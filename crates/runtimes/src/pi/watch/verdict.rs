@@ -63,7 +63,7 @@ impl Judge<'_, '_> {
             let since = open_turn.map_or(command.since, |(_, started)| started);
             return Some(Verdict::new(State::Working, since, "it has a command running"));
         }
-        if terminal.conversation.as_ref().is_some_and(|conversation| conversation.main.is_unreadable()) {
+        if terminal.conversation.as_ref().map_or(!terminal.spoiled.is_empty(), |known| known.main.is_unreadable()) {
             return Some(self.unknown("its session file cannot be read"));
         }
         let Some((digest, started)) = open_turn else { return self.between_turns() };
