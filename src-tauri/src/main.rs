@@ -34,7 +34,10 @@ fn main() -> ExitCode {
     let outcome = match std::env::args().nth(1).as_deref() {
         None => run(Duration::ZERO),
         Some(login::FLAG) => run(PANEL_PATIENCE),
-        Some("--version") => Ok(println!("turnminder-tray {}", env!("CARGO_PKG_VERSION"))),
+        Some("--version") => {
+            println!("turnminder-tray {}", env!("CARGO_PKG_VERSION"));
+            Ok(())
+        }
         Some("--doctor") => {
             serde_json::to_string(&desktop::checks()).map(|checks| println!("{checks}")).map_err(Into::into)
         }

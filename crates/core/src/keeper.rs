@@ -81,7 +81,10 @@ impl Keeper {
         let bell = sender.clone();
         let mut folders = Folders::new(move |_| bell.send(Wake::Bell).unwrap_or_default());
         folders.want(&core.places().bell_folder());
-        core.places().config.parent().filter(|folder| folder.is_dir()).map(|folder| folders.want(folder));
+        // It is made, since waiting for it to appear would mean watching the busy folder above it.
+        if let Some(folder) = core.places().config.parent().filter(|folder| std::fs::create_dir_all(folder).is_ok()) {
+            folders.want(folder);
+        }
         let claimed = core.apply(|team, now| {
             let dead = team.helpers.get(&number)?.keeper;
             dead.into_iter().for_each(|dead| team.keeper_gone(number, dead, now));

@@ -1,32 +1,34 @@
 //! A running agent: what it says goes into the store, and what the store holds for it goes to it.
 
+mod commands;
+mod news;
+
 use std::collections::HashMap;
-use std::path::PathBuf;
 use std::sync::mpsc::RecvTimeoutError;
 use std::thread::JoinHandle;
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
-use turnminder_os::{Local, Machine, Process};
-use turnminder_rules::fleet::{Command, Ending};
-use turnminder_rules::team::{Helper, Live, Orders, Party, Phase, SETTLING, Snapshot, Team};
+use turnminder_os::Process;
+use turnminder_rules::fleet::Command;
+use turnminder_rules::team::{Helper, Live, Orders, Party, Phase, SETTLING, Team};
 use turnminder_rules::time::Alarm;
-use turnminder_rules::watchdog::{Strike, Timed, Watchdog};
-use turnminder_rules::{Clock, Settings, Time, paths};
+use turnminder_rules::watchdog::Watchdog;
+use turnminder_rules::{Clock, Settings, Time};
 use turnminder_runtimes::conversation::Conversation;
 use turnminder_runtimes::drive::Event;
 use turnminder_runtimes::transcript::Depth;
 
+use self::commands::stray_id;
+use self::news::News;
 use super::agent::Agent;
 use super::{Keeper, Wake, deliver_to_peers, letter_key, opening, processes};
 use crate::store::TooNew;
-use crate::worktree;
 
 /// A transcript trails the agent's own word by about half of this.
 const TRANSCRIPT_LAG: Duration = Duration::from_millis(250);
 /// A provider that has failed for this long is worth the person's notice.
 const UNREACHABLE_AFTER: Duration = Duration::from_secs(15);
-const TOUCHED_KEPT: usize = 500;
 
 pub struct Session<'a> {
     keeper: &'a Keeper,
@@ -46,19 +48,6 @@ pub struct Session<'a> {
     uncounted_since: Option<Instant>,
     retrying: Option<(Instant, Time, String)>,
     courier: Option<JoinHandle<()>>,
-}
-
-enum News {
-    Event(Event),
-    Replied(Box<Report>),
-    Struck(Strike),
-}
-
-struct Report {
-    text: String,
-    touched: Vec<PathBuf>,
-    not_looked_at: Vec<String>,
-    snapshot: Option<Snapshot>,
 }
 
 impl<'a> Session<'a> {
@@ -171,46 +160,6 @@ impl<'a> Session<'a> {
         self.conversation.as_mut().map(Conversation::catch_up);
     }
 
-    fn report(&mut self, text: String) -> Report {
-        let deadline = Instant::now() + 2 * TRANSCRIPT_LAG;
-        loop {
-            self.read_transcript();
-            let end = self.conversation.as_ref().and_then(|known| known.main.digest.turn.as_ref()?.ended.as_ref());
-            if end.is_some_and(|(at, _)| *at >= self.helper.since) || Instant::now() >= deadline {
-                break;
-            }
-            std::thread::sleep(Duration::from_millis(15));
-        }
-        let (snapshot, changed) = worktree::look(&self.helper).unzip();
-        let recent = self.conversation.as_ref().map(Conversation::recent).unwrap_or_default();
-        let inside = |path: &PathBuf| path.strip_prefix(&self.helper.cwd).unwrap_or(path).to_owned();
-        let mut touched = self.helper.touched.clone();
-        for path in recent
-            .read
-            .iter()
-            .chain(&recent.edited)
-            .map(inside)
-            .chain(changed.into_iter().flatten().take(TOUCHED_KEPT).map(PathBuf::from))
-        {
-            touched.retain(|known| *known != path);
-            touched.push(path);
-        }
-        let exists = |mention: &str| self.helper.cwd.join(mention).exists();
-        let mut not_looked_at = paths::not_looked_at(&text, &[&touched[..], &recent.surfaced].concat(), exists);
-        // Only now is it worth reading the whole conversation.
-        if let Some(whole) =
-            self.conversation.as_ref().filter(|_| !not_looked_at.is_empty()).map(Conversation::everything)
-        {
-            not_looked_at = paths::not_looked_at(
-                &text,
-                &[touched.clone(), whole.read, whole.surfaced, whole.edited].concat(),
-                exists,
-            );
-        }
-        touched.drain(..touched.len().saturating_sub(TOUCHED_KEPT));
-        Report { text, touched, not_looked_at, snapshot }
-    }
-
     /// Returns false once the agent is no longer wanted.
     fn step(&mut self, alarm: &mut Alarm) -> Result<bool> {
         let settings = self.keeper.core.settings();
@@ -268,88 +217,6 @@ impl<'a> Session<'a> {
             alarm.set(TRANSCRIPT_LAG);
         }
         Ok(true)
-    }
-
-    fn tell(&self, team: &mut Team, news: &News, settings: &Settings, now: Time) {
-        let number = self.keeper.number;
-        let letter = |key: &String| self.letters.get(key).copied().unwrap_or_default();
-        match news {
-            News::Event(Event::Accepted(key)) => {
-                drop(team.letters.entry(letter(key)).and_modify(|letter| letter.accepted = true))
-            }
-            News::Event(Event::Heard(key)) => team.hear(letter(key), now),
-            News::Event(Event::TurnStarted) => team.turn_started(number, now),
-            News::Event(Event::Rejected { cause, .. } | Event::TurnEnded(Err(cause)) | Event::Failed(cause)) => {
-                team.end_turn(number, Ending::Refused, Some(cause.clone()), now);
-            }
-            News::Event(Event::Asked { request, ask }) => team.ask(number, request.clone(), ask.clone(), settings, now),
-            News::Event(Event::Withdrawn(request)) => team.withdraw(number, request),
-            News::Event(Event::Tokens(tokens)) => team.spend(number, *tokens, Duration::ZERO, now),
-            News::Event(_) => {}
-            News::Struck(strike) => {
-                team.helpers
-                    .entry(number)
-                    .and_modify(|helper| helper.overrun = Some((now, strike.command.clone(), strike.reason.clone())));
-                if strike.strikes_left == 0 {
-                    team.end_turn(number, Ending::TimedOut, Some(strike.reason.clone()), now);
-                }
-            }
-            News::Replied(report) => {
-                team.helpers.entry(number).and_modify(|helper| {
-                    (helper.report, helper.snapshot) = (Some(report.text.clone()), report.snapshot.clone());
-                    (helper.touched, helper.not_looked_at) = (report.touched.clone(), report.not_looked_at.clone());
-                });
-                team.end_turn(number, Ending::Replied, None, now);
-                team.announce(number, now);
-            }
-        }
-    }
-
-    /// Runs the watchdog, and returns the commands as the fleet shows them.
-    fn watch_commands(&mut self, settings: &Settings, strays: &[Process], alarm: &mut Alarm) -> Vec<Command> {
-        let (running, now) = (self.agent.driver.commands(self.conversation.as_ref()), turnminder_os::now());
-        let timed: Vec<Timed> = running
-            .iter()
-            .map(|command| Timed {
-                id: &command.id,
-                text: &command.text,
-                head_start: (now - command.started).min(Duration::from_secs(5)),
-                background: command.background,
-                limit: settings.command_limit(&self.helper.project, &command.text, self.helper.bash_timeout),
-                own_limit: command.own_limit,
-            })
-            .collect();
-        let verdict = self.watchdog.check(self.began.elapsed(), &timed);
-        verdict.alarm.0.into_iter().for_each(|after| alarm.set(after));
-        if !running.is_empty() && self.helper.phase == Phase::Working {
-            alarm.set(Duration::from_secs(1));
-        }
-        if let Some(strike) = verdict.strike {
-            tracing::info!(helper = self.keeper.number, strikes_left = strike.strikes_left, "a command overran");
-            // The last strike ends the whole turn instead.
-            for (index, id) in strike.commands.iter().enumerate().filter(|_| strike.strikes_left > 0) {
-                let events = self.agent.drive(|driver, out| {
-                    driver.end_command(id, (index == 0).then(|| strike.message()).as_deref(), out)
-                });
-                self.note(events);
-            }
-            self.news.push(News::Struck(strike));
-        }
-        let own = running.iter().map(|command| Command {
-            id: command.id.clone(),
-            text: command.text.clone(),
-            since: command.started,
-            background: command.background,
-            overdue: verdict.overdue.contains(&command.id),
-        });
-        let stray = |process: &Process| Command {
-            id: stray_id(process),
-            text: turnminder_runtimes::look::command_text(&Local.arguments(process.id.pid), std::iter::empty()),
-            since: process.started,
-            background: true,
-            overdue: false,
-        };
-        own.chain(strays.iter().map(stray)).collect()
     }
 
     fn live(&mut self, commands: Vec<Command>, settings: &Settings, alarm: &mut Alarm) -> Live {
@@ -448,8 +315,4 @@ impl<'a> Session<'a> {
 fn passed(then: Instant, length: Duration, alarm: &mut Alarm) -> bool {
     let left = length.saturating_sub(then.elapsed());
     (!left.is_zero()).then(|| alarm.set(left)).is_none()
-}
-
-fn stray_id(process: &Process) -> String {
-    format!("{}-{}", process.id.pid, process.id.start)
 }
