@@ -154,7 +154,7 @@ def test_an_agent_cannot_overreach(world):
 
 
 def test_the_command_line_refuses_in_a_sandbox(world):
-    world.dispatch("codex", f"run {shutil.which('turnminder')} helper peers")
+    world.dispatch("codex", f"run {shutil.which('turnminder')} status")
     world.settled()
     assert "use its MCP tools instead" in world.heard("codex")
 

@@ -46,6 +46,9 @@ fn run(command: Option<Command>, json: bool, host: Option<String>) -> Result<Exi
         _ => Role::Command,
     };
     let core = Core::new(role)?;
+    if role == Role::Command {
+        core.check_outside_sandbox()?;
+    }
     if role != Role::Command || matches!(command, Some(Command::Watch)) {
         logging::start(&core);
     }

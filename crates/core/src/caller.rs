@@ -14,12 +14,7 @@ impl Core {
     /// `meta` is that of an MCP call, in which Codex names the calling thread.
     pub fn caller(&self, meta: &Value) -> Result<Caller> {
         let environment = &self.site().environment;
-        if let Some(runtime) = RUNTIMES.iter().find(|runtime| runtime.is_sandbox(environment, &Local)) {
-            bail!(
-                "turnminder cannot work inside {}'s sandbox; use its MCP tools instead (`turnminder connect` adds them)",
-                runtime.about().title
-            );
-        }
+        self.check_outside_sandbox()?;
         let ancestors: Vec<Process> = turnminder_os::ancestors(&Local, std::process::id()).skip(1).collect();
         let may_be_helper =
             environment.contains_key(HELPER_MARK) || ancestors.iter().any(|above| above.name == "turnminder");
@@ -40,6 +35,17 @@ impl Core {
             Some((runtime, agent)) => self.peer_caller(runtime, agent, meta),
             None => Ok(Caller::PERSON),
         }
+    }
+
+    /// A sandbox hides the other processes, so from inside one every agent would look dead.
+    pub fn check_outside_sandbox(&self) -> Result<()> {
+        if let Some(runtime) = RUNTIMES.iter().find(|runtime| runtime.is_sandbox(&self.site().environment, &Local)) {
+            bail!(
+                "turnminder cannot work inside {}'s sandbox; use its MCP tools instead (`turnminder connect` adds them)",
+                runtime.about().title
+            );
+        }
+        Ok(())
     }
 
     fn peer_caller(&self, runtime: &dyn Runtime, agent: &Process, meta: &Value) -> Result<Caller> {

@@ -125,7 +125,7 @@ impl Act<'_> {
         let project = settings.projects.get(&helper.project).cloned().unwrap_or_default();
         (plan.copy, plan.setup) = (project.copy, project.setup);
         let mut notes = Vec::new();
-        if plan.setup.take_if(|_| lead.is_some_and(|lead| lead.access != Access::Full)).is_some() {
+        if plan.setup.take_if(|_| lead.iter().chain(&own).any(|writer| writer.access != Access::Full)).is_some() {
             notes.push("The project's setup was not run, since it could run what a helper wrote.".into());
         }
         if !left_behind.is_empty() {
