@@ -11,6 +11,7 @@ use std::path::PathBuf;
 use std::time::{Duration, SystemTime};
 
 use anyhow::{Context, Result, anyhow, bail};
+use rusqlite::config::DbConfig;
 use rusqlite::{Connection, ErrorCode, OptionalExtension, Transaction, TransactionBehavior, params};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
@@ -23,6 +24,7 @@ use crate::Places;
 const VERSION: u32 = 1;
 const SCHEMA: &str = include_str!("store/schema.sql");
 const DAMAGED: &str = "damaged-";
+const LOG_LIMIT: u64 = 256 << 10;
 
 pub struct Store {
     connection: Connection,
@@ -112,6 +114,8 @@ impl Store {
             }
             transaction.commit()?;
         }
+        // A checkpoint at every exit would triple what a short command waits for the disk.
+        connection.set_db_config(DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, true)?;
         connection.pragma_update(None, "synchronous", if durable { "FULL" } else { "NORMAL" })?;
         connection.execute_batch(
             "PRAGMA cache_size = -512; PRAGMA wal_autocheckpoint = 256; PRAGMA journal_size_limit = 1048576;",
@@ -186,6 +190,15 @@ impl Store {
             bail!("SQLite finds it damaged: {verdict}");
         }
         self.team().map(drop)
+    }
+}
+
+/// The next process to open the store reads the whole log, so the last one out empties a long one.
+impl Drop for Store {
+    fn drop(&mut self) {
+        let is_long = self.places.data.join("store.sqlite-wal").metadata().is_ok_and(|log| log.len() > LOG_LIMIT);
+        let is_ours = self.born == birth(&self.places);
+        let _ = self.connection.set_db_config(DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, !(is_long && is_ours));
     }
 }
 
