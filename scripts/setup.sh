@@ -43,7 +43,7 @@ install_modules() {
 set_up_tests() {
   set_up_build
   install_packages tmux iproute2 util-linux python3-venv python3-gi gir1.2-gtk-3.0 xvfb dbus-daemon dbus-bin openbox \
-    xfce4-panel dunst xdotool x11-utils xterm webkit2gtk-driver fonts-dejavu-core openssh-client
+    xfce4-panel dunst xdotool x11-utils xterm webkit2gtk-driver fonts-dejavu-core openssh-client libfaketime
   if [[ ! -x /usr/sbin/sshd && ! -x $TOOLS/sshd/usr/sbin/sshd ]]; then
     # Installing the package would start a server on this machine.
     install_packages libwrap0

@@ -216,3 +216,24 @@ def test_bad_settings_are_named_and_edits_keep_comments(world):
     world.run("config", "set", "on_notice", "ntfy publish 'my topic'")
     added = 'wroking = 1\non_notice = ["ntfy", "publish", "my topic"]\n'
     assert world.config.read_text() == text.replace("3 #", "4 #").replace("wroking = 1\n", added)
+
+
+def test_no_deadline_counts_the_time_that_the_machine_slept(world):
+    """To a program, a suspend is the wall clock leaping while the monotonic one stands still."""
+    world.dispatch("claude", "say Ready.")
+    world.settled()
+    Terminal(world, "claude").play("hang").see("esc to interrupt")
+    offset = HOME / "offset"
+    offset.write_text("+0")
+    library = next(Path("/usr/lib").glob("*/faketime/libfaketimeMT.so.1"))
+    os.environ.update(LD_PRELOAD=str(library), FAKETIME_TIMESTAMP_FILE=str(offset), FAKETIME_NO_CACHE="1")
+    os.environ.update(FAKETIME_DONT_FAKE_MONOTONIC="1", NO_FAKE_STAT="1")
+    watch = Watch()
+    watch.notice("reported")
+    offset.write_text("+3h")
+    until("the gap", lambda: "gap" in [change["event"] for change in world.run("log")])
+    assert world.run("status")["summary"] == {"waiting": 0, "working": 1, "idle": 1, "unknown": 0}
+    assert [notice["kind"] for notice in watch.of("notice")] == ["reported"]
+    watch.stop()
+    offset.write_text("+4h")
+    assert "idle" in [notice["kind"] for notice in world.run("status")["notices"]]

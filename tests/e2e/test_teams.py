@@ -240,3 +240,23 @@ def test_the_official_client_lists_and_calls_every_tool(world):
     assert [each for each in results if each["failed"]] == []
     assert misnamed["failed"] and "unknown field `words`" in misnamed["text"]
     assert (world.project / "made.txt").exists() and not running("sleep 930")
+
+
+@pytest.mark.parametrize("runtime", ["claude", "codex"])
+def test_a_subagents_permission_is_its_helpers_and_its_dispatcher_hears_of_it(world, runtime):
+    spawn = {"claude": f"bgagent bash touch {HOME}/made", "codex": f"SPAWN ESCALATE touch {HOME}/made"}[runtime]
+    world.dispatch("pi", order("kid", runtime, spawn, "say Sent it off.", here=True), tool("wait"), flags=["--here"])
+    asked = world.question()
+    assert (asked["agent"], asked["command"]) == ("helper:2", f"touch {HOME}/made")
+    until("the lead", lambda: ever_heard(world, "pi", "#2 kid waits for the person"))
+    assert world.helper(2)["activity"] == "waiting" and len(world.run("status")["agents"]) == 2
+    world.run("question", "answer", asked["id"], "allow")
+    assert world.settled(2)["helper"]["ending"] == "replied" and (HOME / "made").exists()
+
+
+def test_a_codex_question_that_holds_nothing_up_outlasts_its_turn(world):
+    world.dispatch("codex", "NUDGE", "say Meanwhile.")
+    until("the report", lambda: world.helper()["helper"].get("report") == "Meanwhile.")
+    assert world.helper()["waiting_for"] == "question"
+    world.run("question", "answer", world.question()["id"], "2")
+    until("the answer", lambda: "The answer: Blue" in world.heard("codex"))
