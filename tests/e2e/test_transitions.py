@@ -8,7 +8,7 @@ import time
 import pytest
 
 from rig.situations.following import Follower
-from rig.situations.stage import sleeping, thinking
+from rig.situations.stage import Stage, one_shot, sleeping, thinking
 from rig.terminals import PI_ASKING, Terminal
 from rig.world import HOME, RUNTIMES, until
 
@@ -170,3 +170,31 @@ def test_a_silent_turn_reads_unknown_unless_a_command_holds_it_up(world):
     assert "no sign of life for 2s" in world.run("show", "other")["why"]
     silent.press("Escape")
     watch.expect("idle working", "idle working unknown idle")
+
+
+def test_a_pi_is_not_given_the_turns_of_others_in_its_folder(world):
+    watch = Follower()
+    terminal = turn(Terminal(world, "pi").wait(0.3))
+    session = terminal.session
+    Terminal(world, "pi", arguments=one_shot("pi", PAUSE), ready=False).gone()
+    thinking(Terminal(world, "pi")).wait(0.3).kill()
+    watch.notice("stopped")
+    assert watch.trails()[0] == "idle working idle"
+    assert {agent.get("session") for agent in watch.of("agent") if agent.get("pid") == terminal.pid} == {None, session}
+    thinking(terminal.clear())
+    until("its own next turn", lambda: watch.trails()[0] == "idle working idle working", 3)
+
+
+def test_a_codex_row_stands_through_a_rewind(world):
+    stage, watch = Stage(world, "codex", "rewound"), Follower()
+    stage.reach()
+    until("its last turn", lambda: watch.trails()[0].endswith("working"))
+    (trail,) = watch.trails()
+    assert set(trail.split()) == {"idle", "working"}
+
+
+def test_resume_within_claude_code_is_no_turn(world):
+    stage, watch = Stage(world, "claude", "resumed-from-inside"), Follower()
+    stage.reach()
+    until("the first row back", lambda: watch.trails()[0].endswith("idle") and watch.trails()[1].endswith("gone"))
+    assert watch.trails()[0].endswith("gone idle")

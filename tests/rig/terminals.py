@@ -151,7 +151,14 @@ class Terminal:
 
     def prompt(self, text):
         """Types and enters a prompt, a /command or a !line."""
-        return self.type(text).press("Enter")
+        self.type(text).press("Enter")
+        # Codex ignores Enter while it opens a thread, and its input box is the last line with that mark.
+        began = time.monotonic()
+        while self.runtime == "codex" and text[0] not in "/!" and time.monotonic() - began < PATIENCE:
+            if not self.screen().rpartition("› ")[2].startswith(text[:60]):
+                break
+            self.wait(0.05) if time.monotonic() - began < 2 else self.press("Enter").wait(1)
+        return self
 
     def play(self, *steps):
         """Prompts with a script for the mock model."""

@@ -1,10 +1,11 @@
 """pi's own situations, without turnminder's extension."""
 
 import json
+import os
 import time
 
 from rig.situations.stage import cannot_know, situation, sleeping, thinking, truth
-from rig.terminals import PI_ASKING
+from rig.terminals import PI_ASKING, family
 
 pi = situation("pi")
 
@@ -137,3 +138,33 @@ def second_cleared(start):
     """Of two in one folder that have replied, one has gone on to a new session, in which the model thinks."""
     first = truth(start().greet().wait(6), "idle")  # until its connection has closed
     return [first, truth(thinking(start().greet("Again.").clear()), "working")]
+
+
+@pi
+def back_after_new(start):
+    """After /new and a command there, the person went back with /resume, and the model thinks."""
+    terminal = start().greet()
+    first = terminal.session
+    terminal.clear().greet("Again.", "run sleep 0.5").prompt("/resume").see("SAY Hello there")
+    terminal.press("Down", "Enter").see("Resumed session")
+    return truth(thinking(terminal), "working", last_words="Hello there.") | {"session": first}
+
+
+@pi
+def nested(start):
+    """Its command is another pi, which writes a session of its own in the same folder."""
+    terminal = start().play("run pi -p $(echo hang | tr a-z A-Z)")
+    first, _ = terminal.until("a second session", lambda: len(found := terminal.pi_sessions()) == 2 and found)
+    return truth(terminal, "working", command="pi -p $(echo hang | tr a-z A-Z)") | {"session": first}
+
+
+@pi
+def behind_a_script(start):
+    """Started by the person's own script called `pi`, it runs a command."""
+    script = start.cwd / "bin/pi"
+    script.parent.mkdir()
+    script.write_text('#!/bin/sh\nPATH=${PATH#*:} pi "$@"\nexit\n')
+    script.chmod(0o755)
+    terminal = start(env={"PATH": f"{script.parent}:{os.environ['PATH']}"})
+    terminal.pid = family(terminal.pid)[0]["pid"]
+    return truth(sleeping(terminal), "working", command="sleep 600")

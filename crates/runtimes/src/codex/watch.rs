@@ -10,9 +10,9 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use turnminder_os::Process;
-use turnminder_rules::ProcessId;
 use turnminder_rules::digest::Digest;
 use turnminder_rules::peer::Sighting;
+use turnminder_rules::{ProcessId, Time};
 
 use self::consult::Consultant;
 use super::thread::{Program, Thread, lock_folder};
@@ -28,6 +28,8 @@ pub struct Threads {
     homes: BTreeMap<PathBuf, Consultant>,
     programs: Vec<Program>,
     threads: BTreeMap<String, Thread>,
+    /// The sightings of threads that have just unloaded, and when they did.
+    unloaded: Vec<(Arc<Sighting>, Time)>,
 }
 
 impl Watch for Threads {
@@ -52,7 +54,9 @@ impl Watch for Threads {
             screens::assign(&mut self.threads, &self.programs, look);
         }
         self.publish(look);
+        self.forget_unloaded(look);
         found.extend(self.threads.values().filter_map(|thread| thread.sighting.clone()));
+        found.extend(self.unloaded.iter().map(|(sighting, _)| sighting.clone()));
     }
 }
 
@@ -85,6 +89,8 @@ impl Threads {
             look.wants.exits.push(process.id);
             self.programs.push(Program { process, arguments });
         }
+        self.unloaded
+            .extend(old.into_values().filter_map(|thread| Some((thread.screen.and(thread.sighting)?, look.now))));
         for home in self.homes.keys() {
             look.watch_folder(lock_folder(home));
             // The first prompt makes the rollout, in a folder for the day that may not exist yet.
@@ -180,6 +186,19 @@ impl Threads {
             }
             thread.follow_up.set_alarm(look);
         }
+    }
+
+    /// A rewind unloads a thread and loads it again, so its row stands while its screen shows no other.
+    fn forget_unloaded(&mut self, look: &mut Look) {
+        let runs = |id: Option<ProcessId>| self.programs.iter().any(|program| Some(program.process.id) == id);
+        self.unloaded.retain(|(old, at)| {
+            let mut current = self.threads.values().filter_map(|thread| thread.sighting.as_ref());
+            (*at..*at + OPENING).contains(&look.now)
+                && runs(old.process)
+                && runs(old.engine)
+                && !current.any(|new| new.id == old.id || new.process == old.process)
+        });
+        self.unloaded.iter().for_each(|(_, at)| look.wants.alarm.set(*at + OPENING - look.now));
     }
 
     /// `thread` is out of the map meanwhile.

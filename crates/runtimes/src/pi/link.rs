@@ -18,6 +18,8 @@ pub struct Claimant {
     pub started: Time,
     /// A file that it is known to have, as by a command's environment, and when that was known.
     pub proven: Option<(PathBuf, Time)>,
+    /// A command of that session is running, so it cannot have moved to another.
+    pub is_in_command: bool,
 }
 
 pub struct File {
@@ -91,7 +93,10 @@ impl Links {
             let Some((path, at)) = &claimant.proven else { continue };
             let written = files.iter().find(|file| claimant.is_proven_on(file)).map(|file| file.modified);
             let link = Link { file: Some(path.clone()), ..Link::default() };
-            self.0.insert(claimant.id, (link, written.unwrap_or_default().max(*at)));
+            let last_used = written.unwrap_or_default().max(*at);
+            if claimant.is_in_command || self.0.get(&claimant.id).is_none_or(|(_, first)| *first <= last_used) {
+                self.0.insert(claimant.id, (link, last_used));
+            }
         }
     }
 
@@ -107,6 +112,7 @@ impl Links {
             // A process that has written its own file since cannot be on this one now.
             let is_possible = |claimant: &&Claimant| {
                 claimant.started <= file.modified
+                    && !claimant.is_in_command
                     && self.0.get(&claimant.id).is_none_or(|(_, own)| *own < file.modified)
             };
             let possible: Vec<&Claimant> = claimants.iter().filter(is_possible).collect();

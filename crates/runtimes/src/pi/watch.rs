@@ -39,7 +39,7 @@ impl Watch for Terminals {
         if self.is_home_stirred(look) {
             self.follow_up.begin(look);
         }
-        if look.changes.sweep || self.follow_up.is_due(look) || self.has_new_reporter(look) {
+        if look.changes.sweep || self.follow_up.is_due(look) || self.has_new_reporter(look) || self.has_new_file(look) {
             self.scan(look);
         }
         self.follow_up.set_alarm(look);
@@ -80,11 +80,16 @@ impl Terminals {
         look.changes.paths.iter().any(|path| path.parent() == Some(&look.site.exchange) && !is_known(path))
     }
 
+    /// It may be that of a process which has only just started.
+    fn has_new_file(&self, look: &Look) -> bool {
+        let is_watched = |path: &Path| self.terminals.values().any(|terminal| path.parent() == Some(&terminal.folder));
+        look.changes.paths.iter().any(|path| !self.written.contains_key(path) && is_watched(path))
+    }
+
     fn scan(&mut self, look: &mut Look) {
         self.homes.insert(ABOUT.own_home(look.site));
         let mut old = std::mem::take(&mut self.terminals);
-        let mut processes = look.processes(&ABOUT);
-        processes.extend(extension::reporting(look.site, look.machine));
+        let processes = candidates(old.keys(), look);
         for process in &processes {
             // One that another pi started is that one's subagent.
             let is_part = || look.is_ours(process) || processes.iter().any(|other| other.id.pid == process.parent);
@@ -148,4 +153,17 @@ impl Terminals {
         })
         .collect()
     }
+}
+
+fn candidates<'a>(known: impl Iterator<Item = &'a ProcessId>, look: &Look) -> Vec<Process> {
+    let mut found = look.processes(&ABOUT);
+    found.extend(extension::reporting(look.site, look.machine));
+    // As it starts, pi goes by node's name for a moment.
+    let renamed: Vec<_> = known.filter(|id| found.iter().all(|process| process.id != **id)).collect();
+    found.extend(renamed.into_iter().filter_map(|id| look.machine.find(*id)));
+    // A script called `pi` that starts the real one is no second agent.
+    let parents: BTreeSet<u32> = found.iter().map(|process| process.parent).collect();
+    let is_shell = |pid| look.machine.arguments(pid).first().is_some_and(|program| program.ends_with("sh"));
+    found.retain(|process| !(parents.contains(&process.id.pid) && is_shell(process.id.pid)));
+    found
 }

@@ -65,7 +65,7 @@ impl Session {
         let length = if self.asks_for_call() && self.asking_call().is_none() {
             // Until the call is in the transcript, a plan cannot be told from a permission.
             TRANSCRIPT_LAG
-        } else if is_fresh && (self.is_about_to_wake() || self.is_about_to_resume(look)) {
+        } else if is_fresh && (self.is_about_to_wake() || self.is_switching() || self.is_about_to_resume(look)) {
             HANDOVER
         } else {
             return false;
@@ -78,6 +78,13 @@ impl Session {
         let Some((ended, _)) = self.digest().and_then(|main| main.turn.as_ref()?.ended.as_ref()) else { return false };
         let mut subagents = self.conversation.iter().flat_map(|conversation| conversation.digests().skip(1));
         matches!(self.record.text("status"), "idle" | "shell") && subagents.any(|each| each.last_sign > Some(*ended))
+    }
+
+    /// `/resume` counts as busy while it loads another session.
+    fn is_switching(&self) -> bool {
+        self.record["status"] == "busy"
+            && self.sighting.as_ref().is_some_and(|old| old.session != self.record.some_text("sessionId"))
+            && !self.digest().is_some_and(Digest::in_turn)
     }
 
     /// A process that continues a session has a new session's id until it has loaded the old one.

@@ -72,7 +72,8 @@ impl Terminal {
     }
 
     pub fn claimant(&self) -> Claimant {
-        Claimant { id: self.process.id, started: self.process.started, proven: self.proven.clone() }
+        let is_in_command = self.proven.is_some() && !self.commands.is_empty();
+        Claimant { id: self.process.id, started: self.process.started, proven: self.proven.clone(), is_in_command }
     }
 
     pub fn take_link(&mut self, mut link: Link, look: &Look) {
@@ -113,7 +114,7 @@ impl Terminal {
         for child in look.machine.children(self.process.id.pid) {
             if let Some(command) = known.iter().find(|command| command.process == child.id) {
                 self.commands.push(command.clone());
-            } else if (!child.has_terminal || cfg!(windows)) && child.name != self.process.name {
+            } else if !child.has_terminal || cfg!(windows) {
                 let environment = look.machine.environment(child.id.pid);
                 if environment.contains_key("PI_SESSION_ID") || self.is_typed(&child, &environment, look) {
                     let file = environment.get("PI_SESSION_FILE");
