@@ -23,7 +23,7 @@ from rig.world import HOME, World, processes
 
 TESTS = Path(__file__).resolve().parents[1]
 VARIABLES = re.compile(r"HOME$|CLAUDE_CONFIG_DIR|CODEX_(HOME|THREAD_ID|TOOL_CALL_ID)|PI_(SESSION|CODING_AGENT)_")
-OUR_WORDS = re.compile(r"mock: |sleep 60\d|Which colour|linger|\*\*\* Begin Patch|(HANG|RUN|SAY|ASK)\b")
+OUR_WORDS = re.compile(r"mock: |sleep 60\d|Which colour|linger|pi -p |\*\*\* Begin Patch|(HANG|RUN|SAY|ASK)\b")
 # Prompts, tool schemas and the like, none of which says what a session is doing.
 VENDOR_KEYS = {"attachment", "shape", "blob", "tools", "base_instructions", "state", "replacement_history", "sections"}
 VENDOR_KEYS |= {
