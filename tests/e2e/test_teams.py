@@ -1,7 +1,9 @@
 """Agents that lead helpers, across runtimes."""
 
 import json
+import os
 import shutil
+import signal
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -9,7 +11,7 @@ from pathlib import Path
 import pytest
 
 from rig.terminals import Terminal
-from rig.world import HOME, MODELS, RUNTIMES, git, processes, running, script, until
+from rig.world import HOME, MODELS, RUNTIMES, Watch, git, processes, running, script, until
 
 
 def tool(tool_name, **arguments):
@@ -259,4 +261,46 @@ def test_a_codex_question_that_holds_nothing_up_outlasts_its_turn(world):
     until("the report", lambda: world.helper()["helper"].get("report") == "Meanwhile.")
     assert world.helper()["waiting_for"] == "question"
     world.run("question", "answer", world.question()["id"], "2")
-    until("the answer", lambda: "The answer: Blue" in world.heard("codex"))
+    world.settled()
+    assert "The answer: Blue" in world.heard("codex")
+    assert [notice["kind"] for notice in world.run("status")["notices"]] == ["reported"]
+    world.dispatch("codex", "NUDGE", "hang", name="bo", flags=["--max-time", "2s"])
+    until("the budget", lambda: world.helper(2)["helper"].get("ending") == "budget-exhausted")
+
+
+def test_what_it_says_when_a_background_command_ends_is_reported_too(world):
+    watch = Watch()
+    world.dispatch("claude", "background sleep 2", "say Started.", "say It failed.", flags=["--access", "full"])
+    until("both", lambda: [notice["text"] for notice in watch.of("notice")] == ["Started.", "It failed."])
+
+
+def test_the_persons_words_reach_a_waiting_lead_as_a_message_and_its_extension_is_its_own(world):
+    world.settings('bash_timeout = "5s"')
+    world.dispatch("claude", order("kid", "codex", "run sleep 7", "say Patient."), tool("wait"), "hang")
+    until("the command", lambda: running("sleep 7") and world.helper(2)["commands"] and world.requests("claude")[1:])
+    world.run("say", 1, script("claude", tool("extend", agent="kid"), "say Extended."))
+    assert world.settled(2)["helper"]["report"] == "Patient." and "per-command timeout" not in world.heard("codex")
+    assert "allow_longer" not in world.config.read_text()
+    assert any("extend" in line["text"] for line in world.run("conversation", 1) if line["speaker"] == "prompt")
+
+
+def test_a_helper_that_an_answer_revives_can_still_finish_its_todo(world):
+    world.run("todo", "add", "Paint it")
+    world.dispatch("pi", "ask", flags=["--here", "--todos", 1])
+    world.settled()
+    assert "once question 1 is answered" in world.run("say", 1, "Hurry")["message"]
+    os.kill(world.helper()["pid"], signal.SIGKILL)
+    until("the to-do given back", lambda: "holder" not in world.run("todo", "list")[0])
+    world.run("say", 1, script("pi", tool("done", todo=1, text="Painted")))
+    until("the to-do closed", lambda: not world.run("todo", "list"))
+
+
+def test_a_dispatch_that_is_stopped_while_it_starts_says_so(world):
+    world.settings(f'[projects."{world.project}"]\nsetup = "sleep 940"')
+    with ThreadPoolExecutor() as pool:
+        refusal = pool.submit(world.refusal, "helper", "dispatch", "ada", "job", "--runtime", "claude")
+        until("the setup", lambda: running("sleep 940"))
+        world.run("helper", "stop", "ada")
+        assert "stopped while it was starting" in refusal.result() and not running("sleep 940")
+    world.run("helper", "finish", "ada")
+    assert len(git(world.project, "worktree", "list").splitlines()) == 1 and git(world.project, "branch") == "* main"

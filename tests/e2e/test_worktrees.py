@@ -57,6 +57,9 @@ def test_every_kind_of_file_and_a_second_take(world):
     assert own in git(world.project, "rev-list", "HEAD") and ".env" not in git(world.project, "ls-files").split()
     (folder / "second.txt").write_text("2")
     assert world.run("helper", "take", 1)["files"] == ["second.txt"]
+    git(world.project, "reset", "-q", "--hard", "HEAD~")
+    assert "second.txt" in world.refusal("helper", "finish", 1)
+    assert world.run("helper", "take", 1)["files"] == ["second.txt"]
 
     saved = world.run("helper", "finish", 1)["saved"]
     assert git(world.project, "show", f"{saved}:second.txt") == "2" and not folder.exists()
@@ -65,6 +68,7 @@ def test_every_kind_of_file_and_a_second_take(world):
     assert len(git(world.project, "worktree", "list").splitlines()) == 1
     assert world.run("show", 1)["helper"]["report"] == "ready" and world.run("status")["agents"] == []
     world.run("helper", "forget", 1)
+    assert world.run("status", "--all")["agents"] == []
     world.settings("")
     assert "forgotten" in world.refusal("show", 1) and helper(world)[0] == 2
 
@@ -86,6 +90,7 @@ def test_a_moved_branch_two_helpers_and_a_conflict_sent_back(world):
     assert world.run("helper", "take", 3, "--send-back")["outcome"] == "delivered"
     world.settled(3)
     assert "conflict markers: notes.txt" in world.heard("claude")
+    git(third, "commit", "-qam", "Markers and all")
     assert "left conflict markers" in world.refusal("helper", "take", 3) and state(world.project) == before
     (third / "notes.txt").write_text("UNO\ntwo\nTHREE\n")
     assert world.run("helper", "take", 3)["files"] == ["notes.txt"]

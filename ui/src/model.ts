@@ -84,7 +84,7 @@ trouble?: string, title?: string, branch?: string, model?: string, context_token
 /**
  * A shell command that opens this conversation again, for an agent with no process.
  */
-resume?: string, muted: boolean, };
+resume?: string, muted?: boolean, };
 
 export type AgentKind = "peer" | "helper";
 
@@ -137,7 +137,7 @@ trouble?: string, title?: string, branch?: string, model?: string, context_token
 /**
  * A shell command that opens this conversation again, for an agent with no process.
  */
-resume?: string, muted: boolean, };
+resume?: string, muted?: boolean, };
 
 export type Diff = { changes: Changes, files: Array<FileDiff>, };
 
@@ -227,7 +227,7 @@ trouble?: string, title?: string, branch?: string, model?: string, context_token
 /**
  * A shell command that opens this conversation again, for an agent with no process.
  */
-resume?: string, muted: boolean, };
+resume?: string, muted?: boolean, };
 
 export type Done = { message: string, outcome?: Delivery, commit?: string, files?: Array<string>, 
 /**
@@ -304,7 +304,7 @@ delay?: number,
 /**
  * The person has opened the agent or pressed a button since it arose.
  */
-seen: boolean, };
+seen?: boolean, };
 
 /**
  * From the least urgent to the most.
@@ -336,7 +336,7 @@ connect_would_help?: boolean, kind: AskKind,
 /**
  * Further questions that are answered together with the first.
  */
-more: Array<Part>, 
+more?: Array<Part>, 
 /**
  * The whole command that a permission is for.
  */

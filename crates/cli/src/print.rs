@@ -219,11 +219,8 @@ fn question(question: &Question) -> String {
 
 fn waited(waited: &Waited) -> String {
     let agent = |agent: &Agent| {
-        let report = agent
-            .helper
-            .as_ref()
-            .and_then(|helper| helper.report.as_ref())
-            .filter(|_| agent.activity != Some(Activity::Waiting));
+        let report =
+            agent.helper.as_ref().filter(|helper| helper.ending.is_some()).and_then(|helper| helper.report.as_ref());
         format!(
             "{}: {}\n{}",
             agent.label(),

@@ -168,9 +168,17 @@ impl Store {
         bodies(&self.connection, "SELECT body FROM todos WHERE NOT open ORDER BY id DESC LIMIT ?", [limit])
     }
 
-    pub fn forget(&mut self, number: u32) -> Result<()> {
-        self.connection.execute("DELETE FROM helpers WHERE id = ? AND NOT open", [number])?;
+    pub fn forget(&mut self, helper: &Helper, now: Time) -> Result<()> {
+        // Its transcript stays, and would pass for that of an ended peer.
+        if let Some(session) = &helper.engine.session {
+            self.put_note(&format!("forgotten {session}"), &true, true, now)?;
+        }
+        self.connection.execute("DELETE FROM helpers WHERE id = ? AND NOT open", [helper.number])?;
         Ok(())
+    }
+
+    pub fn is_forgotten(&mut self, session: &str) -> Result<bool> {
+        Ok(self.note(&format!("forgotten {session}"))?.unwrap_or_default())
     }
 
     /// A small value that is not the team's, such as a receipt. Notes expire with the history.

@@ -94,9 +94,10 @@ fn tip(worktree: &Worktree) -> Option<String> {
     Git::of(&worktree.origin).commit(&name)
 }
 
-/// The last of the helper's commits that is not its own untaken work.
+/// The last of the helper's commits that is not its own untaken work. A take that the person has undone counts for nothing.
 fn start(worktree: &Worktree) -> &str {
-    worktree.taken.as_ref().unwrap_or(&worktree.base)
+    let stands = |landed: &str| tip(worktree).is_some_and(|tip| Git::of(&worktree.origin).is_ancestor(landed, &tip));
+    worktree.takes.iter().rfind(|(_, landed)| stands(landed)).map_or(&worktree.base, |(work, _)| work)
 }
 
 /// Whether the branch still has [`start`]. It has not after `--with-changes`, or once its history is rewritten.

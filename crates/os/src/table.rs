@@ -16,7 +16,8 @@ pub const EXACT_START: bool = false;
 
 impl Machine for Local {
     fn named(&self, wanted: &dyn Fn(&str) -> bool) -> Vec<Process> {
-        let table = read(ProcessesToUpdate::All, ProcessRefreshKind::nothing().with_user(UpdateKind::Always));
+        let kind = ProcessRefreshKind::nothing().with_user(UpdateKind::Always);
+        let Some(table) = read(ProcessesToUpdate::All, kind) else { return Vec::new() };
         let user = table.process(Pid::from_u32(std::process::id())).and_then(sysinfo::Process::user_id);
         let ours = table.processes().values().filter(|process| process.user_id() == user);
         ours.filter_map(convert).filter(|process| wanted(&process.name)).collect()
@@ -27,7 +28,7 @@ impl Machine for Local {
     }
 
     fn children(&self, pid: u32) -> Vec<Process> {
-        let table = read(ProcessesToUpdate::All, ProcessRefreshKind::nothing());
+        let Some(table) = read(ProcessesToUpdate::All, ProcessRefreshKind::nothing()) else { return Vec::new() };
         let Some(parent) = table.process(Pid::from_u32(pid)).and_then(convert) else { return Vec::new() };
         // Windows keeps the pid of a dead parent, which a later process may have.
         let is_child = |process: &Process| process.parent == pid && process.started >= parent.started;
@@ -107,13 +108,13 @@ pub(crate) fn with_process<T>(
     read_it: impl FnOnce(&sysinfo::Process) -> Option<T>,
 ) -> Option<T> {
     let pid = Pid::from_u32(pid);
-    read(ProcessesToUpdate::Some(&[pid]), kind).process(pid).and_then(read_it)
+    read(ProcessesToUpdate::Some(&[pid]), kind)?.process(pid).and_then(read_it)
 }
 
-fn read(which: ProcessesToUpdate, kind: ProcessRefreshKind) -> System {
-    let mut table = System::new();
+fn read(which: ProcessesToUpdate, kind: ProcessRefreshKind) -> Option<System> {
+    let mut table = System::new().ok()?;
     table.refresh_processes_specifics(which, true, kind);
-    table
+    Some(table)
 }
 
 fn convert(process: &sysinfo::Process) -> Option<Process> {

@@ -66,7 +66,7 @@ pub enum Action {
     Resume {
         agent: Target,
     },
-    /// Allow a helper's slow command 30 minutes from now on. With a budget given, raise that instead and resume.
+    /// Allow a helper's slow command 30 minutes. With a budget given, raise that instead and resume.
     Extend {
         agent: Target,
         #[schemars(skip)]

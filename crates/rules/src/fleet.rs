@@ -69,6 +69,7 @@ pub struct Agent {
     /// A shell command that opens this conversation again, for an agent with no process.
     pub resume: Option<String>,
     #[serde(default, skip_serializing_if = "is_false")]
+    #[ts(as = "Option<_>", optional)]
     pub muted: bool,
 }
 

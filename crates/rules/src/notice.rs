@@ -34,6 +34,7 @@ pub struct Notice {
     pub delay: Option<u64>,
     /// The person has opened the agent or pressed a button since it arose.
     #[serde(default, skip_serializing_if = "is_false")]
+    #[ts(as = "Option<_>", optional)]
     pub seen: bool,
 }
 

@@ -23,6 +23,7 @@ pub struct Question {
     pub answerable: bool,
     /// True where `turnminder connect` would make such a question answerable.
     #[serde(default, skip_serializing_if = "is_false")]
+    #[ts(as = "Option<_>", optional)]
     pub connect_would_help: bool,
     #[serde(flatten)]
     pub ask: Ask,
@@ -37,6 +38,7 @@ pub struct Ask {
     pub first: Part,
     /// Further questions that are answered together with the first.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[ts(as = "Option<_>", optional)]
     pub more: Vec<Part>,
     /// The whole command that a permission is for.
     pub command: Option<String>,
@@ -52,8 +54,10 @@ pub struct Part {
     pub options: Vec<String>,
     /// A description for each option, where the agent gave them.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[ts(as = "Option<_>", optional)]
     pub hints: Vec<String>,
     #[serde(default, skip_serializing_if = "is_false")]
+    #[ts(as = "Option<_>", optional)]
     pub multiple: bool,
 }
 

@@ -133,8 +133,10 @@ impl Play {
                 let party = Party::Helper(number);
                 let unread =
                     self.team.inbox(&party).filter(|letter| letter.handed.is_none() && letter.kind == LetterKind::Say);
-                let senders: Vec<Party> =
-                    unread.filter(|letter| letter.is_prompt()).map(|letter| letter.from.clone()).collect();
+                let senders: Vec<Party> = unread
+                    .filter(|letter| letter.is_prompt() && letter.from != Party::Person)
+                    .map(|letter| letter.from.clone())
+                    .collect();
                 self.prompters.entry(number).or_default().extend(senders);
                 let caller = Caller { party: Party::Helper(number), ..Caller::PERSON };
                 for text in self.attempt(|team, now| team.collect(&caller, &[], now)).flatten().unwrap_or_default().mail
@@ -244,7 +246,7 @@ proptest! {
             let waiting = play.team.inbox(&party).filter(|letter| letter.heard.is_none() && letter.text.contains(mark)).count();
             prop_assert_eq!(heard as usize + waiting, 1, "{} to helper {}", mark, recipient);
         }
-        prop_assert!(play.heard.iter().all(|((_, text), &count)| count == 1 || text.contains("ended as stopped")));
+        prop_assert!(play.heard.iter().all(|((_, text), &count)| count == 1 || text.contains("ended as stopped") || text.ends_with("follows.")));
     }
 }
 

@@ -23,6 +23,7 @@ request. Text before the first keyword is ignored. After the last step it says "
     CALL name json     call a top-level tool; "namespace.name" is allowed
     JS source          run a code-mode script
 """
+
 import http.server
 import itertools
 import json
@@ -32,9 +33,14 @@ import threading
 import time
 
 KEYWORD = re.compile(
-    r"\b(HANG|PAUSE|SAY|RUN|BACKGROUND|ESCALATE|PATCH|ASK|NUDGE|PLAN|SPAWN|FLOOD|FAIL|TOOL|CALL|JS)\b ?(.*)", re.S)
-QUESTION = {"id": "colour", "header": "Colour", "question": "Which colour?", "options": [
-    {"label": "Red", "description": "Warm."}, {"label": "Blue", "description": "Cool."}]}
+    r"\b(HANG|PAUSE|SAY|RUN|BACKGROUND|ESCALATE|PATCH|ASK|NUDGE|PLAN|SPAWN|FLOOD|FAIL|TOOL|CALL|JS)\b ?(.*)", re.S
+)
+QUESTION = {
+    "id": "colour",
+    "header": "Colour",
+    "question": "Which colour?",
+    "options": [{"label": "Red", "description": "Warm."}, {"label": "Blue", "description": "Cool."}],
+}
 serial = itertools.count(1)
 
 
@@ -45,8 +51,13 @@ def text_of(value):
 
 
 def message(text, phase="final_answer"):
-    return {"type": "message", "id": f"msg_{next(serial)}", "role": "assistant", "phase": phase,
-            "content": [{"type": "output_text", "text": text}]}
+    return {
+        "type": "message",
+        "id": f"msg_{next(serial)}",
+        "role": "assistant",
+        "phase": phase,
+        "content": [{"type": "output_text", "text": text}],
+    }
 
 
 class Script:
@@ -105,20 +116,27 @@ class Script:
         if word == "BACKGROUND":
             return self.tool("exec_command", {"cmd": rest, "yield_time_ms": 250})
         if word == "ESCALATE":
-            return self.tool("exec_command", {
-                "cmd": rest, "sandbox_permissions": "require_escalated", "justification": "May I?"})
+            return self.tool(
+                "exec_command", {"cmd": rest, "sandbox_permissions": "require_escalated", "justification": "May I?"}
+            )
         if word == "PATCH":
             return self.tool("apply_patch", f"*** Begin Patch\n*** Add File: {rest}\n+hello\n*** End Patch\n")
         if word == "ASK":
             name = "message_user__request_user_input" if self.code_mode else "request_user_input"
             return self.tool(name, {"questions": [QUESTION]})
         if word == "NUDGE":
-            return self.call("request_user_input_async",
-                             {"questions": [{"title": "Which colour?", "options": ["Red", "Blue"]}]})
+            return self.call(
+                "request_user_input_async", {"questions": [{"title": "Which colour?", "options": ["Red", "Blue"]}]}
+            )
         if word == "SPAWN":
-            return self.call("collaboration.spawn_agent", {
-                "task_name": f"child_{next(serial)}", "fork_turns": "none",
-                "message": rest.replace(" AND ", " THEN ")})
+            return self.call(
+                "collaboration.spawn_agent",
+                {
+                    "task_name": f"child_{next(serial)}",
+                    "fork_turns": "none",
+                    "message": rest.replace(" AND ", " THEN "),
+                },
+            )
         if word == "JS":
             return self.call("exec", rest)
         name, _, arguments = rest.partition(" ")
@@ -143,8 +161,16 @@ class Handler(http.server.BaseHTTPRequestHandler):
             script.steps = [("HANG", "")] if self.server.hold_compaction else [("SAY", "A summary.")]
             script.step, script.output = 0, ""
         else:
-            self.server.turns.append({"thread": meta.get("thread_id"), "prompt": script.prompt,
-                                      "step": script.step, "output": script.output, "meta": meta, "body": body})
+            self.server.turns.append(
+                {
+                    "thread": meta.get("thread_id"),
+                    "prompt": script.prompt,
+                    "step": script.step,
+                    "output": script.output,
+                    "meta": meta,
+                    "body": body,
+                }
+            )
         try:
             self.answer(script)
         except OSError:
@@ -182,7 +208,7 @@ class Handler(http.server.BaseHTTPRequestHandler):
 
     def answer(self, script):
         last = script.poll()
-        rest = [] if last else script.steps[script.step:]
+        rest = [] if last else script.steps[script.step :]
         if rest and rest[0][0] == "FAIL":
             return self.fail(rest[0][1].strip())
         self.send_response(200)
@@ -200,9 +226,19 @@ class Handler(http.server.BaseHTTPRequestHandler):
                 break
             script.step += 1
         self.emit(last or message("All done."))
-        self.event("response.completed", response={"id": response, "usage": {
-            "input_tokens": 1000, "input_tokens_details": {"cached_tokens": 400}, "output_tokens": 50,
-            "output_tokens_details": {"reasoning_tokens": 10}, "total_tokens": 1050}})
+        self.event(
+            "response.completed",
+            response={
+                "id": response,
+                "usage": {
+                    "input_tokens": 1000,
+                    "input_tokens_details": {"cached_tokens": 400},
+                    "output_tokens": 50,
+                    "output_tokens_details": {"reasoning_tokens": 10},
+                    "total_tokens": 1050,
+                },
+            },
+        )
 
 
 class Mock(http.server.ThreadingHTTPServer):
@@ -215,7 +251,7 @@ class Mock(http.server.ThreadingHTTPServer):
         threading.Thread(target=self.serve_forever, daemon=True).start()
 
     def config(self):
-        return f'''model_provider = "mock"
+        return f"""model_provider = "mock"
 check_for_update_on_startup = false
 
 [model_providers.mock]
@@ -237,7 +273,7 @@ animations = false
 
 [notice.model_migrations]
 "gpt-5.5" = "gpt-6-sol"
-'''
+"""
 
 
 if __name__ == "__main__":

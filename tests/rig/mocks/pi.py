@@ -13,6 +13,7 @@ request. Text before the first keyword is ignored. After the last step it says "
     TOOL name json   call any tool
     FAIL status      answer with that HTTP status
 """
+
 import http.server
 import itertools
 import json
@@ -48,8 +49,13 @@ class Handler(http.server.BaseHTTPRequestHandler):
         self.end_headers()
 
     def chunk(self, delta, finish=None, **extra):
-        chunk = {"id": "chatcmpl-mock", "object": "chat.completion.chunk", "model": "mock-1",
-                 "choices": [{"index": 0, "delta": delta, "finish_reason": finish}], **extra}
+        chunk = {
+            "id": "chatcmpl-mock",
+            "object": "chat.completion.chunk",
+            "model": "mock-1",
+            "choices": [{"index": 0, "delta": delta, "finish_reason": finish}],
+            **extra,
+        }
         self.wfile.write(f"data: {json.dumps(chunk)}\n\n".encode())
 
     def do_POST(self):
@@ -85,12 +91,24 @@ class Handler(http.server.BaseHTTPRequestHandler):
         if word == "SAY":
             self.chunk({"content": rest})
         else:
-            self.chunk({"tool_calls": [
-                {"index": index, "id": f"call_{next(serial)}", "type": "function",
-                 "function": {"name": name, "arguments": json.dumps(arguments)}}
-                for index, (name, arguments) in enumerate(calls_for(word, rest))]})
-        self.chunk({}, "stop" if word == "SAY" else "tool_calls",
-                   usage={"prompt_tokens": 1000, "completion_tokens": 50, "total_tokens": 1050})
+            self.chunk(
+                {
+                    "tool_calls": [
+                        {
+                            "index": index,
+                            "id": f"call_{next(serial)}",
+                            "type": "function",
+                            "function": {"name": name, "arguments": json.dumps(arguments)},
+                        }
+                        for index, (name, arguments) in enumerate(calls_for(word, rest))
+                    ]
+                }
+            )
+        self.chunk(
+            {},
+            "stop" if word == "SAY" else "tool_calls",
+            usage={"prompt_tokens": 1000, "completion_tokens": 50, "total_tokens": 1050},
+        )
         self.wfile.write(b"data: [DONE]\n\n")
 
 
@@ -103,8 +121,16 @@ class Mock(http.server.ThreadingHTTPServer):
         threading.Thread(target=self.serve_forever, daemon=True).start()
 
     def models(self):
-        return {"providers": {"mock": {"baseUrl": f"http://127.0.0.1:{self.server_port}/v1",
-                                       "api": "openai-completions", "apiKey": "dummy", "models": [{"id": "mock-1"}]}}}
+        return {
+            "providers": {
+                "mock": {
+                    "baseUrl": f"http://127.0.0.1:{self.server_port}/v1",
+                    "api": "openai-completions",
+                    "apiKey": "dummy",
+                    "models": [{"id": "mock-1"}],
+                }
+            }
+        }
 
 
 if __name__ == "__main__":

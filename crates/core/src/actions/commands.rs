@@ -65,8 +65,18 @@ impl Act<'_> {
                 let command = ended.map_or_else(|| chosen(&agent, id).map(|command| command.text), Ok)?;
                 let is_settled = |overrun: &mut (_, String, _)| overrun.1 == command;
                 self.core.change(|team, _| {
-                    team.helper_mut(helper.number).map(|helper| drop(helper.overrun.take_if(is_settled)))
+                    let helper = team.helper_mut(helper.number)?;
+                    helper.overrun.take_if(is_settled);
+                    helper.allowed_longer.extend((!self.caller.is_person()).then(|| command.clone()));
+                    Ok(())
                 })?;
+                if !self.caller.is_person() {
+                    return Ok(Reply::done(format!(
+                        "`{}` may take 30 minutes for {}.",
+                        text::line(&command, 120),
+                        helper.label()
+                    )));
+                }
                 (agent.project, command)
             }
             Found::Peer(agent, _) => {

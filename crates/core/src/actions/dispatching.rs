@@ -161,10 +161,16 @@ impl Act<'_> {
         let helper =
             self.core.read(|store| store.helper(number))?.context("the helper was forgotten while it started")?;
         if helper.phase == Phase::Failed {
-            self.core.write(|store| store.forget(number))?;
+            self.core.write(|store| store.forget(&helper, turnminder_os::now()))?;
         }
         match &helper.start_failure {
             Some(cause) => bail!("{cause}"),
+            None if helper.engine.session.is_none() => {
+                bail!(
+                    "{} was stopped while it was starting; `resume` starts it, and `finish` removes it",
+                    helper.label()
+                )
+            }
             None => Ok(Reply::Dispatched(Box::new(Dispatched { agent: self.core.team()?.agent(&helper), notes }))),
         }
     }

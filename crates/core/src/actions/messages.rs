@@ -70,7 +70,11 @@ impl Act<'_> {
         let settings = self.core.settings();
         let outcome = self.until(DELIVERY_PATIENCE, |team| {
             let Some(letter) = team.letters.get(&id).filter(|letter| !letter.accepted) else {
-                return Ok(Some(Reply::said(Delivery::Delivered, format!("Delivered to {label}."))));
+                let party = Party::Helper(number);
+                let blocking = team.open_questions(&party).find(|asked| asked.request.is_some());
+                let note = blocking.map(|asked| format!(" It reads it once question {} is answered.", asked.id));
+                let message = format!("Delivered to {label}.{}", note.unwrap_or_default());
+                return Ok(Some(Reply::said(Delivery::Delivered, message)));
             };
             let helper = team.helper(number)?;
             if let Some(cause) = helper.start_failure.as_ref().filter(|_| letter.handed.is_none()) {

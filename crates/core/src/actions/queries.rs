@@ -51,6 +51,8 @@ impl Core {
                 sightings.iter().filter_map(|peer| peer.session.as_deref()).chain(of_helpers).collect();
             let mut ended = survey.ended(self, &taken);
             ended.retain(|peer| !settings.only_named || settings.name_of(&peer.place.folder).is_some());
+            let is_forgotten = |session: &str| self.read(|store| store.is_forgotten(session)).unwrap_or_default();
+            ended.retain(|peer| !peer.sighting.session.as_deref().is_some_and(is_forgotten));
             let is_listed = |row: &Agent| fleet.agents.iter().any(|agent| agent.session == row.session);
             let rows: Vec<Agent> =
                 ended.iter().map(|peer| peer.ended_row(self, &settings)).filter(|row| !is_listed(row)).collect();

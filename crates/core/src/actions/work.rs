@@ -85,9 +85,9 @@ impl Act<'_> {
         if let Some(lead) = self.team.helpers.values().find(|lead| lead.worktree.is_some() && Some(&lead.cwd) == into) {
             worktree::commit_work(lead)?;
         }
-        let (work, landed) = match worktree::take(&helper)? {
-            Taken::Landed { work, commit, files } => (work, Some((commit, files))),
-            Taken::Nothing { work } => (work, None),
+        let (work, commit, files) = match worktree::take(&helper)? {
+            Taken::Landed { work, commit, files } => (work, commit, files),
+            Taken::Nothing { work, tip } => (work, tip, Vec::new()),
             Taken::Conflict { files, can_send_back } => {
                 let action = Action::Take { agent: Target(helper_id(helper.number)), send_back: Some(true) };
                 let remedy = if can_send_back {
@@ -105,16 +105,20 @@ impl Act<'_> {
         // Also when nothing was new, since a take that was killed after landing has left this undone.
         self.core.change(|team, now| {
             let helper = team.helper_mut(helper.number)?;
-            helper.worktree.iter_mut().for_each(|worktree| worktree.taken = Some(work.clone()));
+            if let Some(worktree) = &mut helper.worktree {
+                worktree.takes.push((work, commit.clone()));
+                worktree.takes.dedup();
+                worktree.conflicted.clear();
+            }
             helper.snapshot = None;
             helper.outcome.iter_mut().for_each(|outcome| outcome.for_person = false);
             let number = helper.number;
             team.close_marked_todos(number, now);
             Ok(())
         })?;
-        let Some((commit, files)) = landed else {
-            bail!("there is nothing to take: the branch has all of {}'s work", helper.label())
-        };
+        if files.is_empty() {
+            bail!("there is nothing to take: the branch has all of {}'s work", helper.label());
+        }
         let message =
             format!("Took {} from {}: {}.", text::count(files.len(), "file"), helper.label(), text::list(&files, 10));
         Ok(Reply::Done(Done { message, commit: Some(commit), files: Some(files), ..Done::default() }))
@@ -139,7 +143,13 @@ impl Act<'_> {
              conflict markers: {}. Resolve them so that both sides' changes hold, and report. You need not commit.",
             files.join(", "),
         );
-        let letter = self.core.change(|team, now| team.say(self.caller, helper.number, &words, &[], now))?;
+        let letter = self.core.change(|team, now| {
+            team.helper_mut(helper.number)?
+                .worktree
+                .iter_mut()
+                .for_each(|worktree| worktree.conflicted.extend(files.clone()));
+            team.say(self.caller, helper.number, &words, &[], now)
+        })?;
         self.follow_letter(helper.number, letter)
     }
 
@@ -166,7 +176,7 @@ impl Act<'_> {
                 return Ok(());
             }
             let message = format!(
-                "{} has work that was not taken: {}. Take it, or finish with --drop",
+                "{} has work that was not taken: {}. Take it, or drop it when you finish (--drop)",
                 helper.label(),
                 text::list(&unsaved, 20)
             );
@@ -205,7 +215,7 @@ impl Act<'_> {
         if !self.caller.is_person() && helper.dispatcher() != self.caller.party {
             bail!("you cannot forget {}: it was not your own helper", helper.label());
         }
-        self.core.write(|store| store.forget(helper.number))?;
+        self.core.write(|store| store.forget(&helper, turnminder_os::now()))?;
         let saved = helper.saved.as_ref().map(|name| format!(" Its work stays under {name}.")).unwrap_or_default();
         Ok(Reply::done(format!("Forgot {}.{saved}", helper.label())))
     }

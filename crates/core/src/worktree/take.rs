@@ -16,6 +16,7 @@ pub enum Taken {
     /// The branch has all of `work` already.
     Nothing {
         work: String,
+        tip: String,
     },
     Conflict {
         files: Vec<String>,
@@ -42,7 +43,7 @@ pub fn take(helper: &Helper) -> Result<Taken> {
     let work = work.commit;
     let tree = match merge(&git, worktree, &tip, &work)? {
         Merged::Conflict(files) => return Ok(Taken::Conflict { files, can_send_back: shares_history(worktree, &tip) }),
-        Merged::Tree(tree) if tree == git.tree(&tip)? => return Ok(Taken::Nothing { work }),
+        Merged::Tree(tree) if tree == git.tree(&tip)? => return Ok(Taken::Nothing { work, tip }),
         Merged::Tree(tree) => tree,
     };
     let files: Vec<String> = diff::numbers(&git, &tip, &tree)?.into_iter().map(|file| file.path).collect();
@@ -155,7 +156,10 @@ fn check_resolved(helper: &Helper, worktree: &Worktree) -> Result<()> {
     let has_markers = |content: Vec<u8>| {
         content.split(|&byte| byte == b'\n').any(|line| line.starts_with(b"<<<<<<< ") || line.starts_with(b">>>>>>> "))
     };
-    let mut files = unmerged(&Git::of(own))?;
+    // Committing a helper's work, as when it dispatches, makes git forget what was unmerged.
+    let mut files = [unmerged(&Git::of(own))?, worktree.conflicted.clone()].concat();
+    files.sort();
+    files.dedup();
     files.retain(|file| std::fs::read(own.work_tree.join(file)).is_ok_and(has_markers));
     if !files.is_empty() {
         bail!("{} has left conflict markers in {}; tell it to resolve them", helper.label(), text::list(&files, 20));

@@ -82,8 +82,9 @@ impl Team {
 
     /// The helpers that count against `working`. One that waits on a person or in `wait` holds no place.
     pub fn holding_places(&self) -> Vec<&Helper> {
-        let waits =
-            |party: Party| self.desk.waiters.contains_key(&party) || self.open_questions(&party).next().is_some();
+        let waits = |party: Party| {
+            self.desk.waiters.contains_key(&party) || self.open_questions(&party).any(|asked| asked.request.is_some())
+        };
         self.helpers.values().filter(|helper| helper.is_at_work() && !waits(Party::Helper(helper.number))).collect()
     }
 

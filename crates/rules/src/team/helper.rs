@@ -60,6 +60,8 @@ pub struct Helper {
     pub overrun: Option<(Time, String, String)>,
     /// Commands that the person wants ended.
     pub commands_to_end: Vec<String>,
+    /// Commands that its lead has allowed longer. The person's are in the settings.
+    pub allowed_longer: Vec<String>,
     pub grants: Vec<String>,
     /// Allowed while the agent was gone, and so good for one request.
     pub single_grants: Vec<String>,
@@ -186,8 +188,10 @@ pub struct Worktree {
     pub branch: String,
     /// Absent until it has been made and set up.
     pub own: Option<Repository>,
-    /// The helper's commit that was last taken.
-    pub taken: Option<String>,
+    /// For each take, the helper's commit and the branch's commit that it became part of.
+    pub takes: Vec<(String, String)>,
+    /// The files of a conflict that was sent back, until the next take.
+    pub conflicted: Vec<String>,
 }
 
 impl Helper {

@@ -52,7 +52,10 @@ impl Team {
 
     /// The runtime has begun a turn, which may be one that nobody asked for.
     pub fn turn_started(&mut self, number: u32, now: Time) {
-        if self.helpers.get(&number).is_some_and(|helper| helper.phase == Phase::Idle) {
+        let is_unprompted = self.inbox(&Party::Helper(number)).all(|letter| letter.handed.is_none());
+        if let Some(helper) = self.helpers.get_mut(&number).filter(|helper| helper.phase == Phase::Idle) {
+            // A background command has ended, and what it says of that replaces its report.
+            helper.owes_reply |= is_unprompted;
             self.begin_turn(number, now);
         }
     }
@@ -127,7 +130,8 @@ impl Team {
         }
         // An agent inside `wait` gets its mail as that call's result.
         let waiting = self.desk.waiters.contains_key(&party);
-        if working && !waiting && self.inbox(&party).any(|letter| letter.wakes && letter.handed.is_none()) {
+        let is_due = |letter: &Letter| letter.wakes && letter.handed.is_none() && (!waiting || letter.is_persons_own());
+        if working && self.inbox(&party).any(is_due) {
             for letter in self.letters.values_mut().filter(|letter| letter.to == party && letter.handed.is_none()) {
                 (letter.handed, letter.attempts) = (Some(now), letter.attempts + 1);
                 orders.letters.push(letter.clone());

@@ -29,6 +29,13 @@ pub struct Letter {
     pub attempts: u32,
 }
 
+impl Letter {
+    /// A model does not obey a tool's output, so these words come as a message even to a helper inside `wait`.
+    pub(super) fn is_persons_own(&self) -> bool {
+        self.wakes && self.from == Party::Person && self.to.number().is_some()
+    }
+}
+
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum LetterKind {
@@ -195,11 +202,14 @@ impl Team {
                 refuse!("you cannot wait for {label}: it is not your helper, nor a helper of your dispatcher");
             }
         }
-        let unread =
-            self.inbox(&caller.party).filter(|letter| letter.handed.is_none() && letter.kind != LetterKind::Job);
-        let unread: Vec<u32> = unread.map(|letter| letter.id).collect();
+        let inbox = self.inbox(&caller.party).filter(|letter| letter.kind != LetterKind::Job);
+        let (own_words, others): (Vec<_>, Vec<_>) = inbox.partition(|letter| letter.is_persons_own());
         let mut waited = Waited::default();
-        for id in unread {
+        // Only once the runtime has them do they follow this call's result.
+        if own_words.iter().any(|letter| letter.accepted && letter.heard.is_none()) {
+            waited.mail.push("A message from the person follows.".to_owned());
+        }
+        for id in others.iter().filter(|letter| letter.handed.is_none()).map(|letter| letter.id).collect::<Vec<_>>() {
             self.hear(id, now);
             waited.mail.extend(self.letters.remove(&id).map(|letter| letter.text));
         }

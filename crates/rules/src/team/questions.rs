@@ -134,6 +134,8 @@ impl Team {
             },
             _ if asked.request.is_none() => {
                 self.questions.remove(&id);
+                // The work that waited for this answer is still to be reported.
+                self.helper_mut(number)?.owes_reply = true;
                 self.post(
                     caller.party.clone(),
                     asked.agent.clone(),

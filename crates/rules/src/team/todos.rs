@@ -44,6 +44,8 @@ impl Team {
     /// Closes a to-do, or marks it until the take if its holder has a worktree.
     pub fn mark_done(&mut self, caller: &Caller, id: u32, words: &str, now: Time) -> Result<Todo, Refusal> {
         text::check_message("note", words)?;
+        // One that has carried on after a failed turn may finish what nobody else has taken up.
+        caller.party.number().into_iter().for_each(|number| self.retake_todos(number));
         let holder = self.todo(id)?.holder;
         if !caller.is_person() && holder.map(Party::Helper).as_ref() != Some(&caller.party) {
             refuse!("to-do {id} was not handed to you");

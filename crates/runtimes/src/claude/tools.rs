@@ -56,7 +56,7 @@ fn part(question: &Value) -> Part {
 
 /// The same form serves a hook and the headless protocol. A plan's approval is ignored without `updatedInput`.
 pub fn decision(input: &Value, answer: &Answer) -> Value {
-    let mut updated = input.clone();
+    let mut updated = if input.is_object() { input.clone() } else { json!({}) };
     match answer {
         Answer::Deny(reason) => return json!({"behavior": "deny", "message": denial(reason)}),
         Answer::Allow(_) => {}

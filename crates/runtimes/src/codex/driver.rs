@@ -282,7 +282,9 @@ impl Driver for AppServer {
 
     fn end_command(&mut self, id: &str, why: Option<&str>, out: &mut Out) {
         let Some(thread) = self.commands.get(id).map(|command| command.thread.clone()) else { return };
-        why.into_iter().for_each(|why| self.steer(&thread, why, out));
+        // A subagent takes no input from outside, so its parent is told.
+        let (main, whose) = (self.thread.clone(), if thread == self.thread { "" } else { "A subagent's " });
+        why.into_iter().for_each(|why| self.steer(&main, &format!("{whose}{why}"), out));
         let params = json!({"threadId": thread});
         self.call(Purpose::End { item: id.to_owned(), thread }, "thread/backgroundTerminals/list", params, out);
     }

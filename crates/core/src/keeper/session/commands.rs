@@ -7,7 +7,7 @@ use turnminder_rules::Settings;
 use turnminder_rules::fleet::Command;
 use turnminder_rules::team::Phase;
 use turnminder_rules::time::Alarm;
-use turnminder_rules::watchdog::Timed;
+use turnminder_rules::watchdog::{LONGEST_LIMIT, Timed};
 
 use super::{News, Session};
 
@@ -28,7 +28,12 @@ impl Session<'_> {
                 head_start: (now - command.started).min(Duration::from_secs(5)),
                 background: command.background,
                 limit: settings.command_limit(&self.helper.project, &command.text, self.helper.bash_timeout),
-                own_limit: command.own_limit,
+                own_limit: self
+                    .helper
+                    .allowed_longer
+                    .contains(&command.text)
+                    .then_some(LONGEST_LIMIT)
+                    .or(command.own_limit),
             })
             .collect();
         let verdict = self.watchdog.check(self.began.elapsed(), &timed);
