@@ -248,7 +248,7 @@ def helpers():
         report(f"memory of a keeper of {runtime}", pss(keeper) - pss(world.helper(number)["pid"]), "MiB")
     world.settings('sleep_after = "0"')
     until("sleep", lambda: all(agent["status"] == "asleep" for agent in world.run("status")["agents"]))
-    time.sleep(1)
+    time.sleep(4)
     report(
         "processes of three asleep helpers",
         sum(each["name"].startswith(("turnminder", *RUNTIMES)) for each in processes()),
