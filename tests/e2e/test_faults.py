@@ -73,8 +73,11 @@ def test_random_kills_lose_and_double_no_message(world):
             kill(each["pid"])
 
     for runtime in RUNTIMES:
-        world.run("helper", "stop", runtime)
-        assert world.run("say", runtime, "Last " + script(runtime, "say Over."))["outcome"] == "delivered"
+        # The first takes the backlog along, and the mock plays only the first script of a message.
+        for text in ("Catch up.", "Last " + script(runtime, "say Over.")):
+            world.run("helper", "stop", runtime)
+            assert world.run("say", runtime, text)["outcome"] == "delivered"
+            world.settled(runtime)
         until("the last reply", lambda runtime=runtime: world.settled(runtime)["helper"].get("report") == "Over.")
         heard = world.heard(runtime)
         assert accepted[runtime] and {

@@ -5,6 +5,8 @@ use std::time::{Duration, Instant};
 
 use serde_json::{Value, json};
 use turnminder_os::Machine;
+use turnminder_rules::Time;
+use turnminder_rules::digest::Call;
 use turnminder_rules::question::{Answer, Ask};
 
 use super::{ABOUT, tools, watch};
@@ -38,8 +40,11 @@ pub struct PermissionRequest {
     session_file: PathBuf,
     transcript: Transcript,
     began: Instant,
+    asked_at: Time,
     /// The call that this prompt is about, once the transcript has it.
     call: Option<String>,
+    /// The calls that were open at the last look.
+    seen: Vec<String>,
     has_waited: bool,
 }
 
@@ -58,7 +63,9 @@ impl PermissionRequest {
             session_file: watch::session_file(&ABOUT.own_home(site), pid),
             transcript: Transcript::new(input.text("transcript_path").into(), ABOUT.format, Depth::Recent),
             began: Instant::now(),
+            asked_at: turnminder_os::now(),
             call: None,
+            seen: Vec::new(),
             has_waited: false,
             input,
             pid,
@@ -68,12 +75,21 @@ impl PermissionRequest {
     fn call_has_moved_on(&mut self, machine: &dyn Machine) -> bool {
         self.transcript.catch_up();
         let (ask, open) = (self.ask(), &self.transcript.digest.open_calls);
-        let is_ours = |call: &turnminder_rules::digest::Call| {
+        let is_ours = |call: &Call| {
             call.name == self.input.text("tool_name") && call.ask.as_ref().is_some_and(|asked| asked.first == ask.first)
         };
-        self.call =
-            self.call.take().or_else(|| open.iter().find(|(_, call)| is_ours(call)).map(|(_, call)| call.id.clone()));
-        let returned = self.call.as_ref().is_some_and(|id| open.iter().all(|(_, call)| call.id != *id));
+        let has_returned = |id: &String| open.iter().all(|(_, call)| call.id != *id);
+        // The transcript lags, so the call first taken for ours may be the same command from the step before.
+        let may_be_ours = |(at, call): &&(Time, Call)| {
+            is_ours(call) && !self.seen.contains(&call.id) && (self.call.is_none() || *at <= self.asked_at)
+        };
+        if self.call.as_ref().is_none_or(has_returned)
+            && let Some((_, call)) = open.iter().find(may_be_ours)
+        {
+            self.call = Some(call.id.clone());
+        }
+        self.seen = open.iter().map(|(_, call)| call.id.clone()).collect();
+        let returned = self.call.as_ref().is_some_and(has_returned);
         let own_start = machine.process(std::process::id()).map(|process| process.started);
         let runs = |child: &turnminder_os::Process| {
             let text = machine.arguments(child.id.pid).last().and_then(|script| watch::unwrap_command(script));

@@ -95,9 +95,12 @@ impl Threads {
             look.watch_folder(lock_folder(home));
             // The first prompt makes the rollout, in a folder for the day that may not exist yet.
             if self.threads.values().any(|thread| thread.home == *home) {
-                let latest = |folder: &PathBuf| files::list(folder).filter(|path| path.is_dir()).max();
-                let down_to_day = std::iter::successors(Some(home.join("sessions")), latest).take(4);
-                down_to_day.for_each(|folder| look.watch_folder(folder));
+                let mut folder = home.join("sessions");
+                for _year_month_day in 0..3 {
+                    let Some(latest) = files::list(&folder).filter(|path| path.is_dir()).max() else { break };
+                    look.watch_folder(std::mem::replace(&mut folder, latest));
+                }
+                look.watch_folder(folder);
             }
         }
     }
