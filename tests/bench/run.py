@@ -393,6 +393,7 @@ def hosts():
     (HOME / ".config/turnminder/config.toml").write_text(f"hosts = {json.dumps(names)}")
     window = Window()
     window.until("1,000 agents", lambda: "800" in window.texts("h1")[0])
+    time.sleep(1)
     entries = [entry for name in names for entry in json.loads((HOME / name / "fleet.json").read_text())]
     report_delays("20 hosts of 50 agents on loopback: change to the open page", flips(entries, 100, in_page(window))[0])
 
@@ -400,6 +401,8 @@ def hosts():
 def host():
     entries = fleet(50, 0, 20000)
     (HOME / "fleet.json").write_text(json.dumps(entries))
+    # Real hosts have cores of their own. These share ours, so their periodic sweeps must not fall together.
+    time.sleep(int(HOME.name.removeprefix("host")) / 4)
     subprocess.run([os.environ["PROGRAM"], "serve"])
 
 
