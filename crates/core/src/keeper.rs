@@ -147,18 +147,34 @@ impl Keeper {
         let mut prompts = Vec::new();
         if let Some(path) = opening::transcript(helper) {
             let format = turnminder_runtimes::named(&helper.engine.runtime)?.about().format;
-            Transcript::new(path, format, Depth::Recent).catch_up_with(&mut |entry| {
-                if let Fact::Prompt { text, key } = &entry.fact {
-                    prompts.push((entry.at, opening_of(text).to_owned(), key.clone()));
+            let mut input = None;
+            Transcript::new(path, format, Depth::Whole).catch_up_with(&mut |entry| match &entry.fact {
+                Fact::Input(text) => prompts.extend(input.replace((entry.at, text.clone(), None))),
+                Fact::Prompt { text, key } => {
+                    prompts.extend(input.take().filter(|(_, written, _)| opening_of(written) != opening_of(text)));
+                    prompts.push((entry.at, text.clone(), key.clone()));
                 }
+                _ => {}
             });
+            prompts.extend(input);
         }
         let in_history = |letter: &Letter| {
             let key = letter_key(helper, letter);
             let by_key = prompts.iter().position(|(.., known)| known.as_ref() == Some(&key));
-            let by_text =
-                || prompts.iter().position(|(at, text, _)| *at >= letter.handed && text == opening_of(&letter.text));
-            by_key.or_else(by_text).map(|index| prompts.remove(index)).is_some()
+            let own = opening_of(&letter.text);
+            let by_text = || prompts.iter().position(|(at, text, _)| *at >= letter.handed && opening_of(text) == own);
+            if let Some(index) = by_key.or_else(by_text) {
+                prompts.remove(index);
+                return true;
+            }
+            // Claude Code joins the messages that queue up, a line apart, under the key of the last.
+            let line = format!("{}\n", letter.text);
+            let mut later = prompts.iter_mut().filter(|(at, _, key)| *at >= letter.handed && key.is_some());
+            later.any(|(_, text, _)| {
+                let mut starts = text.match_indices(&line).map(|(start, _)| start);
+                let start = starts.find(|&start| start == 0 || text[..start].ends_with('\n'));
+                start.map(|start| text.replace_range(start..start + line.len(), "")).is_some()
+            })
         };
         self.core.apply(|team, now| team.recover_letters(self.number, in_history, now))
     }

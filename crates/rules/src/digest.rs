@@ -27,6 +27,8 @@ pub enum Fact {
         text: String,
         key: Option<String>,
     },
+    /// A message that the model will read, where a runtime writes that a moment before its `Prompt`.
+    Input(String),
     Speech(String),
     Called(Call),
     Returned {
@@ -199,6 +201,7 @@ impl Digest {
             Fact::Title(title) => self.title = Some(text::cut(&title, 200)),
             Fact::Folder(folder) => self.folder = Some(folder),
             Fact::ReadOnly(read_only) => self.read_only = read_only,
+            Fact::Input(_) => {}
         }
     }
 
