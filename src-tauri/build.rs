@@ -14,7 +14,8 @@ mod tray {
     use std::process::Command;
 
     pub fn build() -> Result<(), String> {
-        let ui = Path::new(env!("CARGO_MANIFEST_DIR")).join("../ui");
+        // Cargo runs this in the package's folder.
+        let ui = Path::new("../ui");
         for input in ["src", "package.json", "package-lock.json"] {
             println!("cargo:rerun-if-changed=../ui/{input}");
         }
@@ -24,7 +25,7 @@ mod tray {
         let run = |arguments: &[&str]| {
             let output = Command::new(&npm)
                 .args(arguments)
-                .current_dir(&ui)
+                .current_dir(ui)
                 .output()
                 .map_err(|error| format!("cannot run npm: {error}"))?;
             let cause = String::from_utf8_lossy(&output.stderr).split_whitespace().collect::<Vec<_>>().join(" ");

@@ -50,7 +50,7 @@ def test_each_kind_of_wait_is_answered_from_our_side(world, runtime):
         terminal.prompt("NUDGE THEN PAUSE 600")
         world.run("question", "answer", answerable(world, "Which colour?")["id"], "Blue")
         until("the reply", lambda: r"\"answer\":\"Blue\"" in world.heard(runtime))
-        terminal.press("Escape").rest("").wait(0.5).prompt("/plan").see(r"Plan mode \(")
+        terminal.press("Escape").rest("").prompt("/plan").see(r"Plan mode \(")
     terminal.play("ask", "say Chosen.")
     question = answerable(world, "colour")
     assert question["options"] == ["Red", "Blue"]
@@ -69,7 +69,7 @@ def test_a_plan_and_a_patch_are_shown_whole(world):
     patch = answerable(world, "outside.txt")
     assert "+hello" in patch["detail"]
     world.run("question", "answer", patch["id"], "allow")
-    codex.see("All done")
+    codex.rest("All done")
     assert (HOME / "outside.txt").exists()
 
     codex.prompt("/plan").see(r"Plan mode \(").prompt("PLAN").see("Implement this plan")

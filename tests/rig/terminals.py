@@ -151,13 +151,29 @@ class Terminal:
 
     def prompt(self, text):
         """Types and enters a prompt, a /command or a !line."""
+        if self.runtime == "codex" and text[0] == "/":
+            return self.slash_command(text)
         self.type(text).press("Enter")
         # Codex ignores Enter while it opens a thread, and its input box is the last line with that mark.
         began = time.monotonic()
-        while self.runtime == "codex" and text[0] not in "/!" and time.monotonic() - began < PATIENCE:
+        while self.runtime == "codex" and text[0] != "!" and time.monotonic() - began < PATIENCE:
             if not self.screen().rpartition("› ")[2].startswith(text[:60]):
                 break
             self.wait(0.05) if time.monotonic() - began < 2 else self.press("Enter").wait(1)
+        return self
+
+    def slash_command(self, text):
+        """Codex draws a turn's last words a moment before it takes commands again, so a refused one is repeated."""
+
+        def refusals():
+            return self.screen().count("is disabled while a task is in progress")
+
+        def taken():
+            before = refusals()
+            self.type(text).press("Enter").wait(0.5)
+            return refusals() <= before
+
+        self.until(f"{text} taken", taken)
         return self
 
     def play(self, *steps):
