@@ -25,7 +25,8 @@ use turnminder_core::watcher::{self, Scope, View, Watching};
 use turnminder_core::{Core, Role, instance, locked, logging};
 use turnminder_rules::notice::Pane;
 
-use crate::window::Window;
+use crate::window::kept::Keeping;
+use crate::window::page::{self, Page};
 
 /// At login, the panel may come a moment after us.
 const PANEL_PATIENCE: Duration = Duration::from_secs(10);
@@ -59,9 +60,10 @@ fn run(panel_patience: Duration) -> Result<()> {
     let Some(_instance) = instance::claim(&core, move || knock.send(()).unwrap_or_default()) else { return Ok(()) };
     logging::start(&core);
     let app = tauri::Builder::default()
-        .manage(Window::new(&core))
+        .manage(Keeping::load(&core))
+        .manage(Page::default())
         .manage(core)
-        .invoke_handler(tauri::generate_handler![window::start, window::act, window::keep_drafts, window::quit])
+        .invoke_handler(tauri::generate_handler![page::start, page::act, page::keep_drafts, page::quit])
         .build(tauri::generate_context!())?;
     #[cfg(target_os = "macos")]
     app.handle().set_activation_policy(tauri::ActivationPolicy::Accessory)?;
@@ -101,7 +103,7 @@ fn start(app: &AppHandle, panel_patience: Duration) -> Result<()> {
         let (mut tray, mut last) = (tray::Drawn::default(), None::<View>);
         while let Ok(view) = views.recv() {
             let view = views.try_iter().last().unwrap_or(view);
-            window::show(&drawing, &view.fleet);
+            drawing.state::<Page>().show(&view.fleet);
             tray.draw(&drawing, &view.fleet);
             let is_new = |problem: &&String| last.as_ref().is_none_or(|last| !last.fleet.problems.contains(problem));
             view.fleet
@@ -128,7 +130,7 @@ fn start(app: &AppHandle, panel_patience: Duration) -> Result<()> {
 }
 
 fn stop(app: &AppHandle) {
-    app.state::<Window>().save();
+    app.state::<Keeping>().save();
     app.try_state::<notifier::Notifier>().into_iter().for_each(|notifier| notifier.clear());
     drop(app.try_state::<Mutex<Option<Watching>>>().and_then(|watching| locked(&watching).take()));
     app.state::<Core>().hang_up();

@@ -10,7 +10,7 @@ use turnminder_rules::team::Caller;
 use turnminder_rules::{Action, Activity, Agent, Fleet, text};
 
 use crate::icon::{self, Icon};
-use crate::window::{self, Window};
+use crate::window::{self, page::Page};
 
 pub const ID: &str = "turnminder";
 const AGENTS_LISTED: usize = 25;
@@ -120,7 +120,7 @@ fn choose(app: &AppHandle, id: &str) {
         "dispatch" => window::open(app, None, Pane::Dispatch),
         "pause" => pause(Some("1h")),
         "resume" => pause(None),
-        "quit" if app.state::<Window>().fleet().agents.iter().any(|agent| is_working(agent)) => {
+        "quit" if app.state::<Page>().fleet().agents.iter().any(|agent| is_working(agent)) => {
             window::open(app, None, Pane::Quit)
         }
         "quit" => app.exit(0),

@@ -183,7 +183,8 @@ def test_with_no_tray_host_the_window_opens_and_a_second_start_shows_it(world):
     world.settings("start_at_login = true")
     assert world.call().returncode == 0
     until("the window", windows)
-    assert "turnminder-tray" in (HOME / ".config/autostart/turnminder.desktop").read_text()
+    entry = HOME / ".config/autostart/turnminder.desktop"
+    until("the entry for login", lambda: entry.exists() and "turnminder-tray" in entry.read_text())
     subprocess.run(
         [
             "xdotool",
@@ -208,7 +209,7 @@ def test_with_no_tray_host_the_window_opens_and_a_second_start_shows_it(world):
     until(lambda: f"{place} in {windows()}", lambda: [{**window, "id": None} for window in windows()] == [place])
     until("one app", lambda: sum(each["name"] == "turnminder-tray" for each in processes()) == 1)
     world.run("config", "set", "start_at_login", "false")
-    until("no entry", lambda: not (HOME / ".config/autostart/turnminder.desktop").exists())
+    until("no entry", lambda: not entry.exists())
     problems = {
         check["name"] for check in json.loads(world.call("--json", "doctor").stdout) if check["verdict"] == "problem"
     }

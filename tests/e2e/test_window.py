@@ -2,10 +2,10 @@
 
 import pytest
 
-from rig.desktop import note, press
+from rig.desktop import desk, note, press, windows
 from rig.terminals import Terminal
 from rig.window import DOWN, ENTER, ESCAPE, Window, row
-from rig.world import HOME, git, script, until
+from rig.world import HOME, git, processes, script, until
 
 pytestmark = pytest.mark.desktop
 ADA = row("helper:1")
@@ -122,6 +122,26 @@ def test_text_stays_text_and_drafts_outlast_the_window(world):
     assert window.see(ADA + " textarea") == "half a thought"
     window.press("New helper")
     assert window.texts("textarea")[0] == "half a job"
+
+
+def test_a_closed_window_holds_no_page_and_comes_back_live(world):
+    def pages():
+        return [each for each in processes() if each["name"].startswith("WebKitWebProces")]
+
+    window = Window()
+    assert len(pages()) == 1
+    window.close()
+    until("the page's process end", lambda: not pages())
+    # These are closed as they load.
+    for _ in range(3):
+        window.click_tray()
+        desk("click")
+        until("no window and no page", lambda: not windows() and not pages())
+    window.click_tray()
+    window.attach()
+    window.see(".empty")
+    world.dispatch("claude", "say Here again.")
+    window.see(ADA, "Here again.")
 
 
 def test_settings_todos_and_the_day(world):

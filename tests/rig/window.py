@@ -48,11 +48,8 @@ class Window:
         self.app = subprocess.Popen(["turnminder-tray"], env={**os.environ, **automation, **environment})
         self.click_tray()
         until("the inspector", lambda: listening(INSPECTOR))
-        self.driver = subprocess.Popen(["WebKitWebDriver", f"--port={DRIVER}", f"--target=127.0.0.1:{INSPECTOR}"])
-        until("the driver", lambda: listening(DRIVER))
-        self.url = f"http://127.0.0.1:{DRIVER}/session"
-        self.url += "/" + self.call("", capabilities={})["sessionId"]
-        self.see("h1")
+        self.driver = None
+        self.attach()
 
     def call(self, path, method="POST", **body):
         data = json.dumps(body).encode() if method == "POST" else None
@@ -76,8 +73,15 @@ class Window:
         until("the window close", lambda: not windows())
 
     def attach(self):
-        """Carries on in a window that has been made anew."""
-        self.call("/window", handle=until("the new window", lambda: self.call("/window/handles", "GET"))[0])
+        """Starts a driver for the page, since one is of no use once its page has ended."""
+        if self.driver:
+            self.driver.kill()
+            self.driver.wait()
+        until("the window", windows)
+        self.driver = subprocess.Popen(["WebKitWebDriver", f"--port={DRIVER}", f"--target=127.0.0.1:{INSPECTOR}"])
+        until("the driver", lambda: listening(DRIVER))
+        self.url = f"http://127.0.0.1:{DRIVER}/session"
+        self.url += "/" + self.call("", capabilities={})["sessionId"]
         self.see("h1")
 
     def texts(self, selector):

@@ -6,19 +6,18 @@ export type Open = { agent: string | null; pane: Pane };
 export type Start = { fleet: Fleet; drafts: string | null; open: Open | null };
 export type Value<Kind extends Reply["reply"]> = Values[Kind];
 type Values = { [Each in Reply as Each["reply"]]: Each["value"] };
-type Events = { delta: Delta; open: Open };
+export type News = { delta: Delta } | { open: Open };
 
 declare const __TAURI__: {
-  core: { invoke<T>(command: string, input?: object): Promise<T> };
-  event: { listen<T>(name: string, handle: (event: { payload: T }) => void): Promise<unknown> };
+  core: {
+    invoke<T>(command: string, input?: object): Promise<T>;
+    Channel: new (hear: (news: News) => void) => object;
+  };
 };
 
-export function listen<Name extends keyof Events>(name: Name, handle: (it: Events[Name]) => void): Promise<unknown> {
-  return __TAURI__.event.listen<Events[Name]>(name, (event) => handle(event.payload));
-}
-
-export function start(): Promise<Start> {
-  return __TAURI__.core.invoke("start");
+/** Gives things as they are, and from then on each change to `hear`. */
+export function start(hear: (news: News) => void): Promise<Start> {
+  return __TAURI__.core.invoke("start", { listener: new __TAURI__.core.Channel(hear) });
 }
 
 /** Rejects with a `Failure`. */

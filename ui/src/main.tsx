@@ -2,25 +2,29 @@
 
 import { render } from "preact";
 import { App } from "./App";
-import { asFailure, listen, start } from "./host";
+import { asFailure, type News, start } from "./host";
 import { onKeyDown } from "./keys";
 import { point } from "./list/layout";
-import type { Delta } from "./model";
 import { Pending } from "./parts/Buttons";
 import { restoreDrafts } from "./state/drafts";
 import { apply } from "./state/fleet";
 import { openPane } from "./state/route";
 import { followLastHour } from "./state/timelines";
 
+function hear(news: News): void {
+  if ("delta" in news) apply(news.delta);
+  else openPane(news.open);
+}
+
 async function main(): Promise<void> {
-  // A delta can overtake the fleet that it follows.
-  let early: Delta[] | undefined = [];
-  await Promise.all([listen("delta", (delta) => (early ? early.push(delta) : apply(delta))), listen("open", openPane)]);
-  const { fleet, drafts, open } = await start();
+  // News can overtake the fleet that it follows.
+  let early: News[] | undefined = [];
+  const { fleet, drafts, open } = await start((news) => (early ? early.push(news) : hear(news)));
   restoreDrafts(drafts);
-  for (const delta of [{ fleet, gone: [] }, ...early]) apply(delta);
-  early = undefined;
+  apply({ fleet, gone: [] });
   if (open) openPane(open);
+  early.forEach(hear);
+  early = undefined;
   render(<App />, document.body);
   // The benchmark reads this mark, which is set once the list's first frame is on the screen.
   requestAnimationFrame(() => setTimeout(() => performance.mark("listed")));

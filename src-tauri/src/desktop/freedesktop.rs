@@ -1,11 +1,13 @@
-//! Notifications and the tray host on Linux, over one D-Bus connection.
+//! The Linux desktop: notifications and the tray host over D-Bus, and what WebKitGTK needs.
 
 use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use tauri::{CloseRequestApi, WebviewWindow};
 use turnminder_core::doctor::Check;
 use turnminder_rules::text::escape_markup;
+use webkit2gtk::WebViewExt;
 use zbus::blocking::{Connection, Proxy, connection};
 use zbus::zvariant::Value;
 
@@ -82,6 +84,18 @@ impl Desktop {
         ];
         savers.into_iter().any(is_active)
     }
+}
+
+/// WebKitGTK leaks a little with each view that it makes, so the one view stays and only its page's process ends.
+pub fn close_window(window: &WebviewWindow, request: &CloseRequestApi) {
+    request.prevent_close();
+    let _ = window.hide();
+    let _ = window.with_webview(|view| view.inner().terminate_web_process());
+}
+
+/// A plain reload would do nothing for a page that was closed before it had loaded.
+pub fn reload_page(window: &WebviewWindow) -> tauri::Result<()> {
+    window.with_webview(|view| view.inner().load_uri("tauri://localhost"))
 }
 
 /// Building the tray succeeds even where nothing will show it.

@@ -1,9 +1,10 @@
-//! Notifications on macOS and Windows, through `notify-rust`, which can neither replace nor withdraw one there.
+//! The desktops of macOS and Windows, where `notify-rust` can neither replace nor withdraw a notification.
 
 use std::sync::Arc;
 use std::time::Duration;
 
 use notify_rust::Notification;
+use tauri::{CloseRequestApi, WebviewWindow};
 use turnminder_core::doctor::Check;
 
 use crate::notifier::{CLICK, Card, Heard};
@@ -51,6 +52,14 @@ impl Desktop {
     pub fn is_locked(&self) -> bool {
         false
     }
+}
+
+/// The request goes through, and the window is destroyed with its page.
+pub fn close_window(_: &WebviewWindow, _: &CloseRequestApi) {}
+
+/// For a window that is opened again before it has gone.
+pub fn reload_page(window: &WebviewWindow) -> tauri::Result<()> {
+    window.reload()
 }
 
 /// The menu bar and the notification area are always there.

@@ -1,4 +1,4 @@
-// Half-typed text and remembered choices. The program keeps them, since the window is destroyed when it closes.
+// Half-typed text and remembered choices. The program keeps them, since the page ends when the window closes.
 
 import { keepDrafts } from "../host";
 import { Cell, usePart } from "./cell";

@@ -1,0 +1,110 @@
+//! The four commands that the page has, and the news that it is sent.
+
+use std::sync::{Arc, Mutex};
+
+use serde::Serialize;
+use tauri::ipc::Channel;
+use tauri::{AppHandle, Manager, State};
+use turnminder_core::{Core, failure, locked};
+use turnminder_rules::action::Failure;
+use turnminder_rules::delta::Delta;
+use turnminder_rules::notice::Pane;
+use turnminder_rules::team::Caller;
+use turnminder_rules::{Action, Fleet, Reply};
+
+use super::kept::Keeping;
+
+#[derive(Default)]
+pub struct Page(Mutex<Link>);
+
+#[derive(Default)]
+struct Link {
+    fleet: Arc<Fleet>,
+    /// Tauri's events would keep the listeners of every page that has gone.
+    listener: Option<Channel<News>>,
+    /// For a page that has yet to start.
+    pending: Option<Open>,
+    is_closed: bool,
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum News {
+    Delta(Delta),
+    Open(Open),
+}
+
+#[derive(Serialize)]
+pub struct Open {
+    pub agent: Option<String>,
+    pub pane: Pane,
+}
+
+#[derive(Serialize)]
+pub struct Start {
+    fleet: Arc<Fleet>,
+    drafts: Option<String>,
+    open: Option<Open>,
+}
+
+impl Page {
+    pub fn fleet(&self) -> Arc<Fleet> {
+        locked(&self.0).fleet.clone()
+    }
+
+    pub fn show(&self, fleet: &Arc<Fleet>) {
+        let mut link = locked(&self.0);
+        let (old, listener) = (std::mem::replace(&mut link.fleet, fleet.clone()), link.listener.clone());
+        drop(link);
+        let _ = listener.map(|listener| listener.send(News::Delta(Delta::between(&old, fleet))));
+    }
+
+    pub(super) fn open(&self, wanted: Open) {
+        let mut link = locked(&self.0);
+        let Some(listener) = link.listener.clone() else { return link.pending = Some(wanted) };
+        drop(link);
+        let _ = listener.send(News::Open(wanted));
+    }
+
+    pub(super) fn close(&self) {
+        let mut link = locked(&self.0);
+        (link.listener, link.pending, link.is_closed) = (None, None, true);
+    }
+
+    /// Returns whether it was closed.
+    pub(super) fn reopen(&self) -> bool {
+        std::mem::take(&mut locked(&self.0).is_closed)
+    }
+}
+
+#[tauri::command]
+pub fn start(page: State<Page>, keeping: State<Keeping>, listener: Channel<News>) -> Start {
+    let mut link = locked(&page.0);
+    // The call of a page that was closed as it loaded can still arrive.
+    let mut open = None;
+    if !link.is_closed {
+        (link.listener, open) = (Some(listener), link.pending.take());
+    }
+    Start { fleet: link.fleet.clone(), drafts: keeping.read(|kept| kept.drafts.clone()), open }
+}
+
+#[tauri::command]
+pub async fn act(core: State<'_, Core>, action: Action) -> Result<Reply, Failure> {
+    let core = core.inner().clone();
+    let done = tauri::async_runtime::spawn_blocking(move || core.act(action, &Caller::PERSON)).await;
+    done.map_err(anyhow::Error::from).flatten().map_err(failure)
+}
+
+#[tauri::command]
+pub fn keep_drafts(keeping: State<Keeping>, drafts: String) {
+    keeping.change(|kept| kept.drafts = Some(drafts));
+}
+
+#[tauri::command]
+pub async fn quit(app: AppHandle, stop: bool) -> Result<(), Failure> {
+    if stop {
+        act(app.state(), Action::StopAll {}).await?;
+    }
+    app.exit(0);
+    Ok(())
+}
