@@ -13,7 +13,7 @@ use std::time::Duration;
 use anyhow::{Context, Result};
 use serde_json::Value;
 use turnminder_os::Local;
-use turnminder_rules::digest::Fact;
+use turnminder_rules::heard::Heard;
 use turnminder_rules::team::{Helper, Letter, Party, Phase};
 use turnminder_runtimes::transcript::{Depth, Transcript};
 
@@ -144,38 +144,12 @@ impl Keeper {
         if self.core.team()?.inbox(&Party::Helper(self.number)).all(|letter| letter.handed.is_none()) {
             return Ok(());
         }
-        let mut prompts = Vec::new();
+        let mut heard = Heard::default();
         if let Some(path) = opening::transcript(helper) {
             let format = turnminder_runtimes::named(&helper.engine.runtime)?.about().format;
-            let mut input = None;
-            Transcript::new(path, format, Depth::Whole).catch_up_with(&mut |entry| match &entry.fact {
-                Fact::Input(text) => prompts.extend(input.replace((entry.at, text.clone(), None))),
-                Fact::Prompt { text, key } => {
-                    prompts.extend(input.take().filter(|(_, written, _)| opening_of(written) != opening_of(text)));
-                    prompts.push((entry.at, text.clone(), key.clone()));
-                }
-                _ => {}
-            });
-            prompts.extend(input);
+            Transcript::new(path, format, Depth::Whole).catch_up_with(&mut |entry| heard.note(entry));
         }
-        let in_history = |letter: &Letter| {
-            let key = letter_key(helper, letter);
-            let by_key = prompts.iter().position(|(.., known)| known.as_ref() == Some(&key));
-            let own = opening_of(&letter.text);
-            let by_text = || prompts.iter().position(|(at, text, _)| *at >= letter.handed && opening_of(text) == own);
-            if let Some(index) = by_key.or_else(by_text) {
-                prompts.remove(index);
-                return true;
-            }
-            // Claude Code joins the messages that queue up, a line apart, under the key of the last.
-            let line = format!("{}\n", letter.text);
-            let mut later = prompts.iter_mut().filter(|(at, _, key)| *at >= letter.handed && key.is_some());
-            later.any(|(_, text, _)| {
-                let mut starts = text.match_indices(&line).map(|(start, _)| start);
-                let start = starts.find(|&start| start == 0 || text[..start].ends_with('\n'));
-                start.map(|start| text.replace_range(start..start + line.len(), "")).is_some()
-            })
-        };
+        let in_history = |letter: &Letter| heard.take(&letter_key(helper, letter), &letter.text, letter.handed);
         self.core.apply(|team, now| team.recover_letters(self.number, in_history, now))
     }
 
@@ -219,11 +193,6 @@ impl Keeper {
 fn letter_key(helper: &Helper, letter: &Letter) -> String {
     let token = uuid::Uuid::parse_str(&helper.token).unwrap_or_default();
     uuid::Uuid::from_u128(token.as_u128() ^ u128::from(letter.id)).to_string()
-}
-
-/// A very long line of a transcript is abridged, so messages are compared by how they begin.
-fn opening_of(text: &str) -> &str {
-    text[..text.floor_char_boundary(4096)].trim()
 }
 
 /// Ends a keeper that does not answer, and what it keeps.

@@ -68,17 +68,19 @@ impl Survey {
         self.watches.iter_mut().for_each(|watch| watch.look(&mut look, &mut found));
         let found = peer::one_for_each_session(found);
         let live: HashSet<&str> = found.iter().map(|sighting| sighting.id.as_str()).collect();
+        let mut new = Vec::new();
         for sighting in &found {
-            let known = self.peers.get_mut(&sighting.id);
-            if known.as_ref().is_some_and(|peer| Arc::ptr_eq(&peer.sighting, sighting) && !changes.sweep) {
-                continue;
-            }
-            let edits_changed = match known {
+            let edits_changed = match self.peers.get_mut(&sighting.id) {
+                Some(peer) if Arc::ptr_eq(&peer.sighting, sighting) && !changes.sweep => false,
                 Some(peer) => peer.update(sighting, changes.sweep),
-                None => self.peers.insert(sighting.id.clone(), Peer::new(sighting.clone())).is_none(),
+                None => {
+                    new.push(sighting.clone());
+                    true
+                }
             };
             self.collisions.take_if(|_| edits_changed);
         }
+        self.peers.extend(look.each(new, |sighting, _| (sighting.id.clone(), Peer::new(sighting))));
         let gone: Vec<Peer> =
             self.peers.extract_if(.., |id, _| !live.contains(id.as_str())).map(|(_, peer)| peer).collect();
         self.collisions.take_if(|_| !gone.is_empty());

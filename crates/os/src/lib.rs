@@ -18,7 +18,7 @@ mod unix;
 #[cfg(target_os = "linux")]
 mod x11;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
@@ -50,8 +50,8 @@ pub enum Signal {
 
 /// A process table. Tests replay recorded ones.
 pub trait Machine: Send + Sync {
-    /// This user's processes with a name that `wanted` accepts.
-    fn named(&self, wanted: &dyn Fn(&str) -> bool) -> Vec<Process>;
+    /// This user's processes with a name that `wanted` accepts, but for those with a pid in `except`.
+    fn named(&self, wanted: &dyn Fn(&str) -> bool, except: &BTreeSet<u32>) -> Vec<Process>;
     /// `None` for a zombie too.
     fn process(&self, pid: u32) -> Option<Process>;
     fn children(&self, pid: u32) -> Vec<Process>;

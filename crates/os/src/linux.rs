@@ -1,6 +1,6 @@
 //! Linux: `/proc`, pidfds and the parent-death signal.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeSet, HashMap, HashSet};
 use std::fs::{self, File};
 use std::io::{self, BufRead, BufReader, Read};
 use std::os::fd::OwnedFd;
@@ -24,7 +24,7 @@ use crate::{Environment, Local, Machine, Process, Signal};
 pub const EXACT_START: bool = true;
 
 impl Machine for Local {
-    fn named(&self, wanted: &dyn Fn(&str) -> bool) -> Vec<Process> {
+    fn named(&self, wanted: &dyn Fn(&str) -> bool, except: &BTreeSet<u32>) -> Vec<Process> {
         let user = rustix::process::getuid().as_raw();
         let has_name = |pid: &u32| {
             let mut name = [0; 32];
@@ -32,20 +32,22 @@ impl Machine for Local {
             wanted(String::from_utf8_lossy(&name[..length]).trim_end())
         };
         let is_ours = |pid: &u32| fs::metadata(format!("/proc/{pid}")).is_ok_and(|folder| folder.uid() == user);
-        numbered("/proc").filter(has_name).filter(is_ours).filter_map(|pid| self.process(pid)).collect()
+        let pids = numbered("/proc").filter(|pid| !except.contains(pid));
+        pids.filter(has_name).filter(is_ours).filter_map(|pid| self.process(pid)).collect()
     }
 
     fn process(&self, pid: u32) -> Option<Process> {
         let mut bytes = [0; 1024];
         let length = File::open(format!("/proc/{pid}/stat")).ok()?.read(&mut bytes).ok()?;
-        let stat = String::from_utf8_lossy(&bytes[..length]);
-        let (head, tail) = stat.rsplit_once(") ")?;
-        let fields: Vec<&str> = tail.split(' ').take(20).collect();
+        // The name stands in brackets, and may hold any bytes.
+        let (head, tail) = bytes[..length].split_at(bytes[..length].iter().rposition(|&byte| byte == b')')?);
+        let name = &head[head.iter().position(|&byte| byte == b'(')? + 1..];
+        let fields: Vec<&str> = str::from_utf8(tail).ok()?.split_ascii_whitespace().skip(1).take(20).collect();
         let start: u64 = fields.get(19)?.parse().ok()?;
         (!matches!(fields[0], "Z" | "X")).then(|| Process {
             id: ProcessId { pid, start },
             parent: fields[1].parse().unwrap_or(0),
-            name: head.split_once('(').map_or("", |(_, name)| name).to_owned(),
+            name: String::from_utf8_lossy(name).into_owned(),
             started: Time(boot_time() + (start * 1000 / rustix::param::clock_ticks_per_second()).cast_signed()),
             suspended: fields[0] == "T",
             has_terminal: fields[4] != "0",

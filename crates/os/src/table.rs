@@ -15,12 +15,12 @@ use crate::{Environment, Local, Machine, Process, system};
 pub const EXACT_START: bool = false;
 
 impl Machine for Local {
-    fn named(&self, wanted: &dyn Fn(&str) -> bool) -> Vec<Process> {
+    fn named(&self, wanted: &dyn Fn(&str) -> bool, except: &std::collections::BTreeSet<u32>) -> Vec<Process> {
         let kind = ProcessRefreshKind::nothing().with_user(UpdateKind::Always);
         let Some(table) = read(ProcessesToUpdate::All, kind) else { return Vec::new() };
         let user = table.process(Pid::from_u32(std::process::id())).and_then(sysinfo::Process::user_id);
         let ours = table.processes().values().filter(|process| process.user_id() == user);
-        ours.filter_map(convert).filter(|process| wanted(&process.name)).collect()
+        ours.filter_map(convert).filter(|process| wanted(&process.name) && !except.contains(&process.id.pid)).collect()
     }
 
     fn process(&self, pid: u32) -> Option<Process> {

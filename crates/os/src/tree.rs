@@ -14,7 +14,8 @@ const OUTPUT_LIMIT: u64 = 4 << 20;
 
 /// The process itself, then its parent, and so on up.
 pub fn ancestors(machine: &dyn Machine, pid: u32) -> impl Iterator<Item = Process> {
-    std::iter::successors(machine.process(pid), |process| machine.process(process.parent)).take(64)
+    let mut next = pid;
+    std::iter::from_fn(move || machine.process(next).inspect(|process| next = process.parent)).take(64)
 }
 
 /// Everything below `pid`, but for what `spared` accepts and all that is below that.

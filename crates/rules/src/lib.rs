@@ -6,6 +6,7 @@ pub mod action;
 pub mod delta;
 pub mod digest;
 pub mod fleet;
+pub mod heard;
 pub mod history;
 pub mod notice;
 pub mod paths;

@@ -3,6 +3,7 @@
 mod driver;
 mod hook;
 mod peer;
+mod record;
 mod tools;
 mod transcript;
 mod watch;
@@ -74,7 +75,7 @@ impl Runtime for Claude {
     // `/exit` and a closed terminal both remove the session file.
     fn died(&self, peer: &Sighting, _: &Site) -> bool {
         let left_behind = |process: turnminder_rules::ProcessId| {
-            !turnminder_os::Local.is_alive(process) && watch::session_file(&peer.home, process.pid).exists()
+            !turnminder_os::Local.is_alive(process) && record::path(&peer.home, process.pid).exists()
         };
         peer.process.is_some_and(left_behind)
     }

@@ -29,16 +29,25 @@ pub fn stem(path: &Path) -> &str {
 
 /// The `.jsonl` files exactly `depth` folders below `root` that were written since `since`.
 pub fn transcripts_since(root: &Path, depth: usize, since: Time) -> Vec<PathBuf> {
-    let mut paths: Vec<PathBuf> = list(root).collect();
-    for _ in 0..depth {
-        paths = paths.iter().flat_map(|folder| list(folder)).collect();
+    if depth > 0 {
+        return list(root).flat_map(|folder| transcripts_since(&folder, depth - 1, since)).collect();
     }
-    paths.retain(|path| has_extension(path, "jsonl") && modified(path).is_some_and(|at| at >= since));
-    paths
+    // An entry answers without a walk along its whole path, but not for the file that a link leads to.
+    let written = |entry: &fs::DirEntry| match entry.metadata().ok().filter(|metadata| !metadata.is_symlink()) {
+        Some(metadata) => metadata.modified().ok().map(Time::from),
+        None => modified(&entry.path()),
+    };
+    let entries = fs::read_dir(root).into_iter().flatten().flatten();
+    let recent = entries.filter(|entry| written(entry) >= Some(since));
+    recent.map(|entry| entry.path()).filter(|path| has_extension(path, "jsonl")).collect()
+}
+
+pub fn read_text(path: &Path) -> Option<String> {
+    Some(encoding_rs::UTF_8.decode_with_bom_removal(&fs::read(path).ok()?).0.into_owned())
 }
 
 pub fn read_json(path: &Path) -> Option<Value> {
-    serde_json::from_str(String::from_utf8_lossy(&fs::read(path).ok()?).trim_start_matches('\u{feff}')).ok()
+    serde_json::from_str(&read_text(path)?).ok()
 }
 
 /// Replaces a file in one step, through a link and with its permissions kept. Returns whether it changed.

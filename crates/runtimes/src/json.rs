@@ -1,7 +1,5 @@
 //! Lenient reading of JSON whose shape is not ours to rely on.
 
-use std::borrow::Cow;
-
 use serde::{Deserialize, Deserializer};
 use serde_json::Value;
 use serde_json::value::RawValue;
@@ -71,7 +69,7 @@ impl<'a> Lazy<'a> {
                 formatter.write_str("a string")
             }
             fn visit_bytes<E>(self, bytes: &[u8]) -> Result<String, E> {
-                Ok(Cow::into_owned(String::from_utf8_lossy(bytes)))
+                Ok(encoding_rs::UTF_8.decode_without_bom_handling(bytes).0.into_owned())
             }
         }
         serde_json::Deserializer::from_str(self.0?.get()).deserialize_bytes(Lossy).ok()
@@ -134,7 +132,7 @@ pub fn parse_line(line: &[u8]) -> Option<Value> {
             _ => lazy.get().unwrap_or_default(),
         }
     }
-    let text = String::from_utf8_lossy(line);
+    let (text, _) = encoding_rs::UTF_8.decode_without_bom_handling(line);
     match serde_json::from_str(&text) {
         Err(error) if error.to_string().contains("hex escape") || error.to_string().contains("surrogate") => {
             let is_shallow = text.matches(['[', '{']).count() < 1000;

@@ -1,6 +1,9 @@
 //! One pass of watching: what has changed since the last, and what a runtime wants to hear of next.
 
+mod parallel;
+
 use std::cell::OnceCell;
+use std::collections::BTreeSet;
 use std::mem::discriminant;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -38,7 +41,7 @@ pub struct Wants {
     pub folders: Vec<PathBuf>,
     pub exits: Vec<ProcessId>,
     pub alarm: Alarm,
-    /// Some verdict would be a guess for a moment yet, so even a single look should be repeated at the alarm.
+    /// Some verdict would be a guess for a moment yet, so a single look, which heeds no other want, is repeated.
     pub unsettled: bool,
 }
 
@@ -78,13 +81,42 @@ impl<'a> Look<'a> {
 
     /// This runtime's processes. The process table is read once a pass at most.
     pub fn processes(&self, about: &About) -> Vec<Process> {
+        self.other_processes(about, &BTreeSet::new())
+    }
+
+    /// Those of them that are not `known`, which is quicker.
+    pub fn other_processes(&self, about: &About, known: &BTreeSet<u32>) -> Vec<Process> {
         let is_agent = |name: &str| RUNTIMES.iter().any(|runtime| (runtime.about().is_process)(name));
-        let all = self.agents.get_or_init(|| self.machine.named(&is_agent));
-        all.iter().filter(|process| (about.is_process)(&process.name)).cloned().collect()
+        let all = self.agents.get_or_init(|| self.machine.named(&is_agent, known));
+        let is_other = |process: &&Process| (about.is_process)(&process.name) && !known.contains(&process.id.pid);
+        all.iter().filter(is_other).cloned().collect()
+    }
+
+    /// What `work` makes of each item, in order. Somebody waits for a single look, so it uses several cores for many.
+    pub fn each<T: Send, R: Send>(
+        &mut self,
+        items: impl IntoIterator<Item = T>,
+        work: impl Fn(T, &mut Look) -> R + Sync,
+    ) -> Vec<R> {
+        let items: Vec<T> = items.into_iter().collect();
+        if self.ring.is_some() || items.len() < parallel::WORTHWHILE {
+            return items.into_iter().map(|item| work(item, self)).collect();
+        }
+        let (machine, site, now, depth, changes) = (self.machine, self.site, self.now, self.depth, self.changes);
+        let done = parallel::map(items, |item| {
+            let mut look = Look::new(machine, site, now, depth, changes);
+            (work(item, &mut look), look.wants.unsettled)
+        });
+        self.wants.unsettled |= done.iter().any(|(_, unsettled)| *unsettled);
+        done.into_iter().map(|(result, _)| result).collect()
     }
 
     /// Whether this is a helper's agent, which the store speaks for.
     pub fn is_ours(&self, process: &Process) -> bool {
+        // A keeper gives its agent no terminal, which only Windows cannot tell.
+        if process.has_terminal && !cfg!(windows) {
+            return false;
+        }
         let mut above = turnminder_os::ancestors(self.machine, process.parent).take(3).skip_while(is_launcher);
         above.next().is_some_and(|parent| parent.name.starts_with("turnminder"))
     }

@@ -10,6 +10,7 @@ use std::io::{self, Read, Seek, SeekFrom};
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
+use encoding_rs::UTF_8;
 use turnminder_rules::digest::{Digest, Entry, Fact};
 use turnminder_rules::recent::TURNS;
 
@@ -199,9 +200,8 @@ impl Transcript {
 
     /// Returns false for a last line that is still being written.
     fn parse_line(&mut self, bytes: &[u8], is_whole: bool, entries: &mut Vec<Entry>) -> bool {
-        let line = str::from_utf8(bytes).map_or_else(|_| String::from_utf8_lossy(bytes), std::borrow::Cow::from);
-        let line = line.trim_matches(|character: char| character.is_ascii_whitespace() || character == '\u{feff}');
-        let parsed = line.is_empty() || (self.parse)(line, entries);
+        let (line, _) = UTF_8.decode_with_bom_removal(bytes.trim_ascii());
+        let parsed = line.is_empty() || (self.parse)(&line, entries);
         self.bad_lines += usize::from(!parsed && is_whole);
         parsed || is_whole
     }
@@ -250,7 +250,7 @@ pub fn first_line(path: &Path) -> Option<String> {
     let mut line = Vec::new();
     let file = std::fs::metadata(path).is_ok_and(|metadata| metadata.is_file()).then(|| File::open(path))?.ok()?;
     io::BufRead::read_until(&mut io::BufReader::new(file.take(lines::LINE_LIMIT)), b'\n', &mut line).ok()?;
-    Some(String::from_utf8_lossy(&line).trim_start_matches('\u{feff}').to_owned())
+    Some(UTF_8.decode_with_bom_removal(&line).0.into_owned())
 }
 
 /// The last line near the end of a file that has `needle` in it.

@@ -28,7 +28,8 @@ pub fn end_all(token: &str) {
 pub fn end_leftovers(token: &str) {
     let own: Vec<ProcessId> = turnminder_os::ancestors(&Local, std::process::id()).map(|process| process.id).collect();
     end_processes(GRACE, || {
-        let mut marked = with_descendants(Local.named(&|_| true), |pid| has_variable(pid, HELPER_MARK, token));
+        let mut marked =
+            with_descendants(Local.named(&|_| true, &Default::default()), |pid| has_variable(pid, HELPER_MARK, token));
         marked.retain(|process| !own.contains(process));
         marked
     });

@@ -9,9 +9,9 @@ use turnminder_rules::Time;
 use turnminder_rules::digest::Call;
 use turnminder_rules::question::{Answer, Ask};
 
-use super::{ABOUT, tools, watch};
+use super::{ABOUT, record, tools, watch};
 use crate::drive::MCP_NAME;
-use crate::files::{self, MARK};
+use crate::files::MARK;
 use crate::json::{ValueExt, pretty};
 use crate::transcript::{Depth, Transcript};
 use crate::{Prompt, Site};
@@ -60,7 +60,7 @@ impl PermissionRequest {
         }
         let pid = variable("CLAUDE_PID")?.parse().ok()?;
         Some(PermissionRequest {
-            session_file: watch::session_file(&ABOUT.own_home(site), pid),
+            session_file: record::path(&ABOUT.own_home(site), pid),
             transcript: Transcript::new(input.text("transcript_path").into(), ABOUT.format, Depth::Recent),
             began: Instant::now(),
             asked_at: turnminder_os::now(),
@@ -120,8 +120,8 @@ impl Prompt for PermissionRequest {
         if machine.process(self.pid).is_none() || !self.session_file.exists() || self.call_has_moved_on(machine) {
             return false;
         }
-        let Some(record) = files::read_json(&self.session_file) else { return true };
-        let waits = record["status"] == "waiting" && record["sessionId"] == self.input["session_id"];
+        let Some(record) = record::read(&self.session_file) else { return true };
+        let waits = record.status == "waiting" && record.session == self.input.some_text("session_id");
         // The file may still be telling of the prompt before this one.
         self.has_waited |= waits && self.began.elapsed() > Duration::from_millis(150);
         waits || (!self.has_waited && self.began.elapsed() < DIALOG_PATIENCE)

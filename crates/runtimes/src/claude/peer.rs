@@ -10,22 +10,19 @@ use serde_json::{Value, json};
 use turnminder_rules::action::Delivery;
 use turnminder_rules::peer::{Sighting, State};
 
-use super::{transcript, watch};
-use crate::files;
-use crate::json::ValueExt;
+use super::{record, transcript};
 
 const RECEIPT_PATIENCE: Duration = Duration::from_secs(4);
 
 pub fn say(peer: &Sighting, text: &str) -> Result<Delivery> {
-    let record = peer.process.and_then(|process| files::read_json(&watch::session_file(&peer.home, process.pid)));
+    let record = peer.process.and_then(|process| record::read(&record::path(&peer.home, process.pid)));
     let record = record.context("its session file cannot be read")?;
-    let socket = record.some_text("messagingSocketPath").context("this session takes no messages from outside")?;
+    let socket = record.socket.context("this session takes no messages from outside")?;
     let session = peer.session.as_deref().unwrap_or_default();
     let path = || transcript::locate(&peer.home, session, &peer.cwd);
     let offset = path().and_then(|path| path.metadata().ok()).map_or(0, |metadata| metadata.len());
     let line = json!({"type": "user", "session_id": session, "message": {"role": "user", "content": text}});
-    turnminder_os::send_local(Path::new(&socket), format!("{line}\n").as_bytes())
-        .context("cannot reach its messaging socket")?;
+    turnminder_os::send_local(&socket, format!("{line}\n").as_bytes()).context("cannot reach its messaging socket")?;
 
     // Nothing comes back on the socket, even when the message is refused. The receipt is in the transcript.
     let began = Instant::now();

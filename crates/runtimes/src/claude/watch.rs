@@ -1,28 +1,30 @@
-//! Live sessions: each process keeps `sessions/<pid>.json`, which has its own word on what it is doing.
+//! Live sessions, each found by its session file.
 
 mod verdict;
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
-use serde_json::Value;
 use turnminder_os::Process;
 use turnminder_rules::Time;
 use turnminder_rules::digest::{Call, Work};
 use turnminder_rules::peer::{SeenCommand, Sighting};
 
+use super::record::{self, Record};
 use super::{ABOUT, transcript};
 use crate::conversation::Conversation;
 use crate::files;
-use crate::json::ValueExt;
+
 use crate::look::{FollowUp, Look, Watch, seen_command};
 
 #[derive(Default)]
 pub struct Sessions {
     homes: BTreeSet<PathBuf>,
-    by_file: BTreeMap<PathBuf, Session>,
+    /// Plain strings compare several times faster than paths.
+    by_file: BTreeMap<OsString, Box<Session>>,
 }
 
 struct Session {
@@ -30,17 +32,13 @@ struct Session {
     process: Process,
     is_ours: bool,
     /// The last content of the session file that parsed.
-    record: Value,
+    record: Record,
     is_torn: bool,
     record_changed: bool,
     conversation: Option<Conversation>,
     commands: Vec<SeenCommand>,
     follow_up: FollowUp,
     sighting: Option<Arc<Sighting>>,
-}
-
-pub fn session_file(home: &Path, pid: u32) -> PathBuf {
-    home.join("sessions").join(format!("{pid}.json"))
 }
 
 impl Watch for Sessions {
@@ -55,7 +53,9 @@ impl Watch for Sessions {
         if look.changes.sweep {
             self.find_other_homes(look);
         }
-        self.by_file.retain(|file, session| session.refresh(file, look));
+        let mut are_live =
+            look.each(&mut self.by_file, |(file, session), look| session.refresh(file.as_ref(), look)).into_iter();
+        self.by_file.retain(|_, _| are_live.next() == Some(true));
         found.extend(self.by_file.values().filter_map(|session| session.sighting.clone()));
     }
 }
@@ -63,7 +63,7 @@ impl Watch for Sessions {
 impl Sessions {
     fn find_other_homes(&mut self, look: &mut Look) {
         let known: BTreeSet<u32> = self.by_file.values().map(|session| session.process.id.pid).collect();
-        for process in look.processes(&ABOUT).iter().filter(|process| !known.contains(&process.id.pid)) {
+        for process in look.other_processes(&ABOUT, &known) {
             let home = ABOUT.home(&look.machine.environment(process.id.pid), look.site);
             let home = look.machine.folder(process.id.pid).unwrap_or_default().join(home);
             if self.homes.insert(home.clone()) {
@@ -74,26 +74,25 @@ impl Sessions {
 
     fn read_home(&mut self, home: &Path, look: &mut Look) {
         let folder = home.join("sessions");
-        let mut changed: BTreeSet<PathBuf> =
-            look.changes.paths.iter().filter(|path| path.parent() == Some(&folder)).cloned().collect();
+        let is_here = |path: &&Path| path.parent() == Some(&folder);
+        let mut changed: BTreeSet<OsString> =
+            look.changes.paths.iter().map(PathBuf::as_path).filter(is_here).map(Into::into).collect();
         if look.remade(&folder) {
-            changed.extend(
-                files::list(&folder).chain(self.by_file.keys().filter(|file| file.starts_with(&folder)).cloned()),
-            );
+            changed.extend(files::list(&folder).map(Into::into));
+            changed.extend(self.by_file.keys().map(Path::new).filter(is_here).map(Into::into));
             look.watch_folder(folder);
         }
-        for file in changed.into_iter().filter(|file| files::has_extension(file, "json")) {
-            let known = self.by_file.remove(&file);
-            let process = files::stem(&file).parse().ok().and_then(|pid| look.machine.process(pid));
-            let Some(process) = process else { continue };
+        changed.retain(|file| files::has_extension(file.as_ref(), "json"));
+        let sessions = changed.into_iter().map(|file| (self.by_file.remove(&file), PathBuf::from(file)));
+        let read = look.each(sessions, |(known, file), look| {
+            let process = look.machine.process(files::stem(&file).parse().ok()?)?;
             let mut session = known
                 .filter(|known| known.process.id == process.id)
-                .unwrap_or_else(|| Session::new(home, &process, look));
+                .unwrap_or_else(|| Box::new(Session::new(home, &process, look)));
             session.process = process;
-            if session.read_record(&file) {
-                self.by_file.insert(file, session);
-            }
-        }
+            session.read_record(&file).then(|| (file.into_os_string(), session))
+        });
+        self.by_file.extend(read.into_iter().flatten());
     }
 }
 
@@ -103,7 +102,7 @@ impl Session {
             home: home.to_owned(),
             process: process.clone(),
             is_ours: look.is_ours(process),
-            record: Value::Null,
+            record: Record::default(),
             is_torn: false,
             record_changed: true,
             conversation: None,
@@ -115,22 +114,22 @@ impl Session {
 
     /// Returns false if the file is gone, or was left by an earlier process with this pid.
     fn read_record(&mut self, file: &Path) -> bool {
-        let record = files::read_json(file).filter(|record| !record.text("sessionId").is_empty());
+        let record = record::read(file);
         self.is_torn = record.is_none();
         let Some(record) = record else {
             let is_own = |at: Time| {
                 (ABOUT.is_process)(&self.process.name) && at + Duration::from_secs(1) >= self.process.started
             };
-            return files::modified(file).is_some_and(|at| !self.record.is_null() || is_own(at));
+            return files::modified(file).is_some_and(|at| self.record.session.is_some() || is_own(at));
         };
-        if record["sessionId"] != self.record["sessionId"] {
+        if record.session != self.record.session {
             self.conversation = None;
         }
         self.record_changed |= record != self.record;
         self.record = record;
-        match self.record.text("procStart").parse::<u64>() {
-            Ok(start) if turnminder_os::EXACT_START => start == self.process.id.start,
-            _ => self.process.started <= self.time("startedAt") + Duration::from_secs(1),
+        match self.record.process_start {
+            Some(start) if turnminder_os::EXACT_START => start == self.process.id.start,
+            _ => self.process.started <= self.record.started + Duration::from_secs(1),
         }
     }
 
@@ -139,8 +138,7 @@ impl Session {
         if look.exited(self.process.id) {
             return false;
         }
-        // A spare has no conversation yet, and a parked one's has moved to another process.
-        if self.is_ours || self.record["spare"] == true || !self.record["parkedJobId"].is_null() {
+        if self.is_ours || self.record.is_vacant {
             self.sighting = None;
             look.wants.exits.push(self.process.id);
             return true;
@@ -158,7 +156,7 @@ impl Session {
         let shell_call = |(at, call): &(Time, Call)| {
             call.work == Work::Shell && self.commands.iter().all(|command| command.since < *at)
         };
-        if (record_changed && self.record["status"] != "idle") || (written && self.open_calls().any(shell_call)) {
+        if (record_changed && self.record.status != "idle") || (written && self.open_calls().any(shell_call)) {
             self.follow_up.begin(look);
         }
         if record_changed || due || command_exited || written || look.changes.sweep {
@@ -169,13 +167,14 @@ impl Session {
     }
 
     fn catch_up(&mut self, look: &mut Look, forced: bool) -> bool {
-        let (session, cwd) = (self.record.text("sessionId"), Path::new(self.record.text("cwd")));
+        let Some(session) = &self.record.session else { return false };
+        let cwd = self.record.cwd.as_deref().unwrap_or(Path::new(""));
         let open = |path| Conversation::new(path, cwd, ABOUT.format, look.depth);
         let conversation =
             self.conversation.get_or_insert_with(|| open(transcript::expected(&self.home, session, cwd)));
         // The subagents' folder has the transcript's name, less its extension.
         let touched = look.touched(&conversation.main.path) || look.touched(&conversation.main.path.with_extension(""));
-        if self.record.is_null() || !(forced || touched) {
+        if !(forced || touched) {
             return false;
         }
         let mut written = conversation.main.catch_up();
@@ -185,7 +184,7 @@ impl Session {
             *conversation = open(path);
             written = conversation.main.catch_up();
         }
-        let busy = self.record["status"] != "idle";
+        let busy = self.record.status != "idle";
         if busy || look.ring.is_some() {
             written |= conversation.catch_up_subagents();
         }
@@ -197,7 +196,7 @@ impl Session {
     /// A command is a direct child, wrapped in a script that ends with `eval '<command>'`.
     fn find_commands(&mut self, look: &Look) {
         let children =
-            if self.record["status"] == "idle" { Vec::new() } else { look.machine.children(self.process.id.pid) };
+            if self.record.status == "idle" { Vec::new() } else { look.machine.children(self.process.id.pid) };
         let command = |child: &Process| {
             let known = self.commands.iter().find(|command| command.process == child.id).cloned();
             known.or_else(|| Some(seen_command(child, unwrap_command(look.machine.arguments(child.id.pid).last()?)?)))
@@ -207,10 +206,6 @@ impl Session {
 
     fn open_calls(&self) -> impl Iterator<Item = &(Time, Call)> {
         self.conversation.iter().flat_map(Conversation::open_calls)
-    }
-
-    fn time(&self, key: &str) -> Time {
-        Time(self.record[key].as_i64().unwrap_or_default())
     }
 }
 

@@ -103,6 +103,27 @@ impl Thread {
         self.is_dirty = true;
     }
 
+    pub fn read_rollout(&mut self, look: &mut Look) {
+        let Some(Conversation { main, .. }) = &mut self.conversation else { return };
+        if !self.is_dirty && !look.touched(&main.path) {
+            return;
+        }
+        look.watch_file(&main.path);
+        // A call may start a command, and so may a turn, which is all that a `!` line is.
+        let starts = |digest: &Digest| {
+            (digest.turn.as_ref().map(|turn| turn.started), digest.open_calls.last().map(|(at, _)| *at))
+        };
+        let before = starts(&main.digest);
+        if main.catch_up() {
+            self.is_dirty = true;
+            let (turn, call) = starts(&main.digest);
+            if main.digest.in_turn() && (turn != before.0 || call > before.1) {
+                self.follow_up.begin(look);
+            }
+            self.root = self.root.take().or_else(|| rollout::meta(&main.path).map(|meta| meta.root));
+        }
+    }
+
     pub fn digest(&self) -> Option<&Digest> {
         self.conversation.as_ref().map(|conversation| &conversation.main.digest)
     }

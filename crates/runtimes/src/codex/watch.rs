@@ -10,13 +10,12 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use turnminder_os::Process;
-use turnminder_rules::digest::Digest;
 use turnminder_rules::peer::Sighting;
 use turnminder_rules::{ProcessId, Time};
 
 use self::consult::Consultant;
 use super::thread::{Program, Thread, lock_folder};
-use super::{ABOUT, rollout, verdict};
+use super::{ABOUT, verdict};
 use crate::files;
 use crate::look::{Look, Watch, is_within};
 
@@ -47,7 +46,7 @@ impl Watch for Threads {
         }
         self.consult_daemons(look);
         let was_dirty = self.threads.values().any(|thread| thread.is_dirty);
-        self.read_rollouts(look);
+        look.each(self.threads.values_mut(), Thread::read_rollout);
         if was_dirty {
             self.promote_orphans();
             commands::find(&mut self.threads, look);
@@ -78,17 +77,23 @@ impl Threads {
             self.homes.entry(home).or_default();
         }
         let (mut old, old_programs) = (std::mem::take(&mut self.threads), std::mem::take(&mut self.programs));
-        for process in look.processes(&ABOUT) {
+        let inspected = look.each(look.processes(&ABOUT), |process, look| {
             if look.is_ours(&process) {
-                continue;
+                return None;
             }
-            self.take_threads_of(&process, &mut old, look);
             let known = old_programs.iter().find(|program| program.process.id == process.id);
             let arguments =
                 known.map_or_else(|| look.machine.arguments(process.id.pid), |known| known.arguments.clone());
-            look.wants.exits.push(process.id);
-            self.programs.push(Program { process, arguments });
+            Some((open_files(&process, look), Program { process, arguments }))
+        });
+        let mut rollouts = BTreeMap::new();
+        for (open, program) in inspected.into_iter().flatten() {
+            rollouts.extend(self.take_threads_of(&program.process, &open, &mut old));
+            look.wants.exits.push(program.process.id);
+            self.programs.push(program);
         }
+        let written = self.threads.iter_mut().filter_map(|(id, thread)| Some((thread, rollouts.remove(id)??)));
+        look.each(written, |(thread, rollout), look| thread.follow(&rollout, look));
         self.unloaded
             .extend(old.into_values().filter_map(|thread| Some((thread.screen.and(thread.sighting)?, look.now))));
         for home in self.homes.keys() {
@@ -105,12 +110,14 @@ impl Threads {
         }
     }
 
-    fn take_threads_of(&mut self, holder: &Process, old: &mut BTreeMap<String, Thread>, look: &Look) {
-        let hint = match turnminder_os::EXACT_START {
-            true => PathBuf::new(),
-            false => ABOUT.home(&look.machine.environment(holder.id.pid), look.site),
-        };
-        let open = look.machine.open_files(holder.id.pid, &lock_folder(&hint));
+    /// Returns each one's id, with the rollout that it now has.
+    fn take_threads_of(
+        &mut self,
+        holder: &Process,
+        open: &[PathBuf],
+        old: &mut BTreeMap<String, Thread>,
+    ) -> Vec<(String, Option<PathBuf>)> {
+        let mut rollouts = Vec::new();
         for (lock, home) in open.iter().filter_map(|file| Some((file, home_of_lock(file)?))) {
             let id = files::stem(lock);
             self.homes.entry(home.to_owned()).or_default();
@@ -122,14 +129,14 @@ impl Threads {
             }
             let mut thread = held.unwrap_or_else(|| Thread::new(lock, home, holder));
             let is_rollout = |file: &&PathBuf| files::has_extension(file, "jsonl") && files::stem(file).contains(id);
-            if let Some(rollout) = open.iter().filter(is_rollout).max().cloned().or_else(|| rollout_on_disk(&thread)) {
-                thread.follow(&rollout, look);
-            }
+            let rollout = open.iter().filter(is_rollout).max().cloned().or_else(|| rollout_on_disk(&thread));
+            rollouts.push((id.to_owned(), rollout));
             // Setting the clock back moves the holder's start, and the lines to come, back with it.
             thread.loaded_at = thread.loaded_at - (thread.holder.started - holder.started);
             (thread.holder, thread.is_dirty) = (holder.clone(), true);
             self.threads.insert(id.to_owned(), thread);
         }
+        rollouts
     }
 
     fn consult_daemons(&mut self, look: &mut Look) {
@@ -138,29 +145,6 @@ impl Threads {
         for (home, consultant) in &mut self.homes {
             let is_held = |thread: &&mut Thread| thread.home == *home && daemons.contains(&thread.holder.id);
             consultant.consult(home, &mut self.threads.values_mut().filter(is_held).collect::<Vec<_>>(), look);
-        }
-    }
-
-    fn read_rollouts(&mut self, look: &mut Look) {
-        for thread in self.threads.values_mut() {
-            let Some(main) = thread.conversation.as_mut().map(|conversation| &mut conversation.main) else { continue };
-            if !thread.is_dirty && !look.touched(&main.path) {
-                continue;
-            }
-            look.watch_file(&main.path);
-            // A call may start a command, and so may a turn, which is all that a `!` line is.
-            let starts = |digest: &Digest| {
-                (digest.turn.as_ref().map(|turn| turn.started), digest.open_calls.last().map(|(at, _)| *at))
-            };
-            let before = starts(&main.digest);
-            if main.catch_up() {
-                thread.is_dirty = true;
-                let (turn, call) = starts(&main.digest);
-                if main.digest.in_turn() && (turn != before.0 || call > before.1) {
-                    thread.follow_up.begin(look);
-                }
-                thread.root = thread.root.take().or_else(|| rollout::meta(&main.path).map(|meta| meta.root));
-            }
         }
     }
 
@@ -228,6 +212,14 @@ impl Threads {
             verdict::publish(thread, &subagents, shown_by, look);
         }
     }
+}
+
+fn open_files(holder: &Process, look: &Look) -> Vec<PathBuf> {
+    let home = match turnminder_os::EXACT_START {
+        true => PathBuf::new(),
+        false => ABOUT.home(&look.machine.environment(holder.id.pid), look.site),
+    };
+    look.machine.open_files(holder.id.pid, &lock_folder(&home))
 }
 
 fn home_of_lock(file: &Path) -> Option<&Path> {

@@ -17,7 +17,7 @@ use super::link::{File, link};
 use super::session::{self, Header};
 use super::{ABOUT, extension};
 use crate::files;
-use crate::look::{FollowUp, Look, Watch};
+use crate::look::{FollowUp, Look, Watch, is_within};
 use crate::transcript::first_line;
 
 #[derive(Default)]
@@ -48,19 +48,19 @@ impl Watch for Terminals {
             self.abandoned.extend(gone.link.file.map(|file| (file, look.now)));
             folders.insert((gone.folder, gone.cwd));
         }
-        for terminal in self.terminals.values_mut() {
-            terminal.gather(look);
-            folders.extend(terminal.is_dirty.then(|| (terminal.folder.clone(), terminal.cwd.clone())));
+        look.each(self.terminals.values_mut(), |terminal, look| terminal.gather(look));
+        let dirty = self.terminals.values().filter(|terminal| terminal.is_dirty);
+        folders.extend(dirty.map(|terminal| (terminal.folder.clone(), terminal.cwd.clone())));
+        let changed = look.each(&folders, |(folder, cwd), look| self.changed_files(folder, cwd, look));
+        for ((folder, cwd), changed) in folders.iter().zip(changed) {
+            changed.into_iter().for_each(|changed| self.relink(folder, cwd, changed, look));
         }
-        for (folder, cwd) in folders {
-            self.relink(&folder, &cwd, look);
-        }
-        for terminal in self.terminals.values_mut() {
+        look.each(self.terminals.values_mut(), |terminal, look| {
             if std::mem::take(&mut terminal.is_dirty) {
                 terminal.publish(look);
             }
             terminal.follow_up.set_alarm(look);
-        }
+        });
         found.extend(self.terminals.values().filter_map(|terminal| terminal.sighting.clone()));
     }
 }
@@ -90,18 +90,22 @@ impl Terminals {
         self.homes.insert(ABOUT.own_home(look.site));
         let mut old = std::mem::take(&mut self.terminals);
         let processes = candidates(old.keys(), look);
-        for process in &processes {
-            // One that another pi started is that one's subagent.
-            let is_part = || look.is_ours(process) || processes.iter().any(|other| other.id.pid == process.parent);
-            let new = || if is_part() { None } else { Terminal::new(process, look) };
-            let Some(mut terminal) = old.remove(&process.id).or_else(new) else { continue };
-            // Setting the clock forward moves a process's start past the entries that it has written.
-            terminal.process = Process { started: process.started.min(terminal.process.started), ..process.clone() };
+        let terminals =
+            look.each(processes.iter().map(|process| (process, old.remove(&process.id))), |(process, known), look| {
+                // One that another pi started is that one's subagent.
+                let is_part = || look.is_ours(process) || processes.iter().any(|other| other.id.pid == process.parent);
+                let mut terminal = known.or_else(|| if is_part() { None } else { Terminal::new(process, look) })?;
+                // Setting the clock forward moves a process's start past the entries that it has written.
+                terminal.process =
+                    Process { started: process.started.min(terminal.process.started), ..process.clone() };
+                Some(terminal)
+            });
+        for terminal in terminals.into_iter().flatten() {
             self.homes.insert(terminal.home.clone());
-            self.terminals.insert(process.id, terminal);
+            self.terminals.insert(terminal.process.id, terminal);
         }
         self.abandoned.extend(old.into_values().filter_map(|gone| Some((gone.link.file?, look.now))));
-        let is_relevant = |path: &PathBuf| self.terminals.values().any(|terminal| path.starts_with(&terminal.folder));
+        let is_relevant = |path: &PathBuf| self.terminals.values().any(|terminal| is_within(path, &terminal.folder));
         self.written.retain(|path, _| is_relevant(path));
         self.spoiled.retain(|path| is_relevant(path) && path.exists());
         self.abandoned.retain(|path, _| is_relevant(path));
@@ -112,18 +116,22 @@ impl Terminals {
         look.watch_folder(&look.site.exchange);
     }
 
-    /// Shares out the session files of one folder among its processes.
-    fn relink(&mut self, folder: &Path, cwd: &Path, look: &Look) {
-        let is_here = |terminal: &Terminal| terminal.folder == folder && terminal.cwd == cwd;
-        let here = || self.terminals.values().filter(|terminal| is_here(terminal));
-        let Some(earliest) = here().map(|terminal| terminal.process.started).min() else { return };
-        let changed = if look.remade(folder) || here().any(|terminal| terminal.sighting.is_none()) {
+    /// The session files of a folder that may have been written. `None` if it has no process left.
+    fn changed_files(&self, folder: &Path, cwd: &Path, look: &Look) -> Option<Vec<PathBuf>> {
+        let here: Vec<&Terminal> = self.terminals.values().filter(|terminal| terminal.is_in(folder, cwd)).collect();
+        let earliest = here.iter().map(|terminal| terminal.process.started).min()?;
+        Some(if look.remade(folder) || here.iter().any(|terminal| terminal.sighting.is_none()) {
             files::transcripts_since(folder, 0, earliest)
         } else {
             look.changes.paths.iter().filter(|path| path.parent() == Some(folder)).cloned().collect()
-        };
+        })
+    }
+
+    /// Shares out the session files of one folder among its processes.
+    fn relink(&mut self, folder: &Path, cwd: &Path, changed: Vec<PathBuf>, look: &Look) {
         let files = self.files_of(folder, cwd, changed);
-        let mut here: Vec<&mut Terminal> = self.terminals.values_mut().filter(|terminal| is_here(terminal)).collect();
+        let mut here: Vec<&mut Terminal> =
+            self.terminals.values_mut().filter(|terminal| terminal.is_in(folder, cwd)).collect();
         let claimants: Vec<_> = here.iter().map(|terminal| terminal.claimant()).collect();
         let awaits_model =
             |id: ProcessId, file: &Path| glance(file).is_awaiting_model() && look.machine.is_connected(id.pid);
@@ -144,7 +152,9 @@ impl Terminals {
             };
             self.written.extend(header.zip(files::modified(&path)).map(|known| (path, known)));
         }
-        let here = self.written.iter().filter(|(path, (header, _))| path.parent() == Some(folder) && header.cwd == cwd);
+        let here = self.written.iter().filter(|(path, (header, _))| {
+            is_within(path, folder) && path.parent() == Some(folder) && header.cwd == cwd
+        });
         here.map(|(path, (header, modified))| File {
             path: path.clone(),
             began: header.began,

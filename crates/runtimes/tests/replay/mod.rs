@@ -120,8 +120,12 @@ impl Scene {
 }
 
 impl Machine for Scene {
-    fn named(&self, wanted: &dyn Fn(&str) -> bool) -> Vec<Process> {
-        self.processes.iter().filter(|process| wanted(&process.name)).map(Recorded::process).collect()
+    fn named(&self, wanted: &dyn Fn(&str) -> bool, except: &std::collections::BTreeSet<u32>) -> Vec<Process> {
+        self.processes
+            .iter()
+            .filter(|process| wanted(&process.name) && !except.contains(&process.pid))
+            .map(Recorded::process)
+            .collect()
     }
 
     fn process(&self, pid: u32) -> Option<Process> {

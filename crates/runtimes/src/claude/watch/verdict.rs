@@ -1,6 +1,6 @@
 //! The state of one session: its file has the word, and its transcript and commands have the details.
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::time::Duration;
 
 use turnminder_rules::Time;
@@ -12,7 +12,7 @@ use super::Session;
 use crate::claude::{ABOUT, tools};
 use crate::conversation::Conversation;
 use crate::files;
-use crate::json::ValueExt;
+
 use crate::look::Look;
 
 /// The transcript trails the session file by a tenth of a second.
@@ -30,13 +30,13 @@ impl Session {
         let (state, why) = self.state();
         let mut seen = self.conversation.as_ref().map(Conversation::sighting).unwrap_or_default();
         seen.unreadable.extend(self.is_torn.then(|| format!("{}: not valid JSON", file.display())));
-        let (pid, session) = (self.process.id.pid, self.record.some_text("sessionId"));
-        let name = |source: &str| self.record.some_text("name").filter(|_| self.record["nameSource"] == source);
+        let (pid, session) = (self.process.id.pid, self.record.session.clone());
+
         let command = |command: &SeenCommand| {
             let holds = state.in_turn() && (self.is_typed(command, seen.sign_of_life) || self.is_awaited(command));
             SeenCommand { background: !holds, ..command.clone() }
         };
-        let cwd = self.record.some_text("cwd").map(PathBuf::from).or_else(|| look.machine.folder(pid));
+        let cwd = self.record.cwd.clone().or_else(|| look.machine.folder(pid));
         let new = Sighting {
             id: format!("claude:{}", session.clone().unwrap_or_else(|| format!("pid-{pid}"))),
             runtime: ABOUT.name,
@@ -47,8 +47,8 @@ impl Session {
             cwd: cwd.unwrap_or_default(),
             since: self.since(&state).max(self.process.started),
             started: Some(self.process.started),
-            given_name: name("user"),
-            title: name("auto").or(seen.title.clone()),
+            given_name: self.record.given_name.clone(),
+            title: self.record.title.clone().or(seen.title.clone()),
             commands: self.commands.iter().map(command).collect(),
             state,
             why,
@@ -58,7 +58,7 @@ impl Session {
     }
 
     fn is_settling(&mut self, file: &Path, look: &mut Look) -> bool {
-        if self.record.is_null() {
+        if self.record.session.is_none() {
             return look.is_settling(files::modified(file).unwrap_or_default(), REWRITE, &mut self.follow_up);
         }
         let is_fresh = look.now - self.changed_at() < HANDOVER;
@@ -77,13 +77,13 @@ impl Session {
     fn is_about_to_wake(&self) -> bool {
         let Some((ended, _)) = self.digest().and_then(|main| main.turn.as_ref()?.ended.as_ref()) else { return false };
         let mut subagents = self.conversation.iter().flat_map(|conversation| conversation.digests().skip(1));
-        matches!(self.record.text("status"), "idle" | "shell") && subagents.any(|each| each.last_sign > Some(*ended))
+        matches!(self.record.status.as_str(), "idle" | "shell") && subagents.any(|each| each.last_sign > Some(*ended))
     }
 
     /// `/resume` counts as busy while it loads another session.
     fn is_switching(&self) -> bool {
-        self.record["status"] == "busy"
-            && self.sighting.as_ref().is_some_and(|old| old.session != self.record.some_text("sessionId"))
+        self.record.status == "busy"
+            && self.sighting.as_ref().is_some_and(|old| old.session != self.record.session)
             && !self.digest().is_some_and(Digest::in_turn)
     }
 
@@ -96,10 +96,10 @@ impl Session {
     }
 
     fn state(&self) -> (State, String) {
-        let (status, waiting_for) = (self.record.text("status"), self.record.text("waitingFor"));
+        let (status, waiting_for) = (self.record.status.as_str(), self.record.waiting_for.as_str());
         let word = |state, words: &str| (state, format!("Claude Code's session file says {words}"));
         match (status, waiting_for) {
-            _ if self.record.is_null() => (State::Unknown, "its session file cannot be read".into()),
+            _ if self.record.session.is_none() => (State::Unknown, "its session file cannot be read".into()),
             _ if self.process.suspended => (State::Idle, "its process is suspended, as by Ctrl-Z".into()),
             ("busy", _) => word(State::Working, "busy"),
             ("idle", _) => word(State::Idle, "idle"),
@@ -119,7 +119,7 @@ impl Session {
 
     /// Opening a menu changes the session file's word, but the agent has been idle since its turn ended.
     fn since(&self, state: &State) -> Time {
-        let is_menu_open = self.record["status"] == "waiting" && *state == State::Idle;
+        let is_menu_open = self.record.status == "waiting" && *state == State::Idle;
         let ended = self.digest().and_then(|digest| digest.turn.as_ref()?.ended.as_ref());
         ended.filter(|_| is_menu_open).map_or(self.changed_at(), |(at, _)| *at)
     }
@@ -134,16 +134,16 @@ impl Session {
         let is_main =
             |call: &Call| self.digest().is_some_and(|main| main.open_calls.iter().any(|(_, open)| open.id == call.id));
         let reach = if call.is_some_and(is_main) { Reach::Hook } else { Reach::TerminalOnly };
-        State::waiting(ask, format!("{} {}", self.record["statusUpdatedAt"], call.map_or("", |call| &call.id)), reach)
+        State::waiting(ask, format!("{} {}", self.record.status_changed.0, call.map_or("", |call| &call.id)), reach)
     }
 
     fn asks_for_call(&self) -> bool {
-        matches!(self.record.text("waitingFor"), "permission prompt" | "input needed")
+        matches!(self.record.waiting_for.as_str(), "permission prompt" | "input needed")
     }
 
     /// The oldest open call that fits the dialog and is not running.
     fn asking_call(&self) -> Option<&Call> {
-        let wants_question = self.record["waitingFor"] == "input needed";
+        let wants_question = self.record.waiting_for == "input needed";
         let runs = |at: Time, call: &Call| {
             self.commands.iter().any(|command| command.text == call.target && command.since + TRANSCRIPT_LAG >= at)
         };
@@ -155,7 +155,7 @@ impl Session {
 
     /// A `!` line has no call in the transcript until it ends.
     fn is_typed(&self, command: &SeenCommand, last_written: Time) -> bool {
-        self.record["status"] == "busy"
+        self.record.status == "busy"
             && !self.digest().is_some_and(Digest::in_turn)
             && command.since + TRANSCRIPT_LAG >= self.changed_at()
             && command.since >= last_written
@@ -176,6 +176,6 @@ impl Session {
     }
 
     fn changed_at(&self) -> Time {
-        self.time("statusUpdatedAt").max(self.time("startedAt"))
+        self.record.status_changed.max(self.record.started)
     }
 }

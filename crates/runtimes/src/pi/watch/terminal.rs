@@ -48,9 +48,10 @@ impl Terminal {
         let expand = |named: String| {
             named.strip_prefix("~/").map_or_else(|| cwd.join(&named), |below| look.site.user_home.join(below))
         };
+        let folder = named.map_or_else(|| home.join("sessions").join(session::folder_name(&cwd)), expand);
         Some(Terminal {
             process: process.clone(),
-            folder: named.map_or_else(|| home.join("sessions").join(session::folder_name(&cwd)), expand),
+            folder: folder.components().collect(),
             cwd,
             home,
             report: None,
@@ -65,6 +66,11 @@ impl Terminal {
             follow_up: FollowUp::default(),
             sighting: None,
         })
+    }
+
+    /// Both paths are in their plain form, so their bytes can be compared, which is quick.
+    pub fn is_in(&self, folder: &Path, cwd: &Path) -> bool {
+        (self.folder.as_os_str(), self.cwd.as_os_str()) == (folder.as_os_str(), cwd.as_os_str())
     }
 
     pub fn digest(&self) -> Option<&Digest> {
