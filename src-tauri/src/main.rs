@@ -19,7 +19,7 @@ use std::sync::Mutex;
 use std::sync::mpsc::channel;
 use std::time::Duration;
 
-use anyhow::{Result, bail};
+use anyhow::Result;
 use tauri::{AppHandle, Manager, RunEvent};
 use turnminder_core::watcher::{self, Scope, View, Watching};
 use turnminder_core::{Core, Role, instance, locked, logging};
@@ -51,10 +51,7 @@ fn main() -> ExitCode {
 }
 
 fn run(panel_patience: Duration) -> Result<()> {
-    // GTK would panic.
-    if !turnminder_os::has_display() {
-        bail!("there is no display for the tray; `turnminder status` and `turnminder watch` work without one");
-    }
+    turnminder_core::check_display()?;
     let core = Core::new(Role::Service)?;
     let (knock, knocks) = channel();
     let Some(_instance) = instance::claim(&core, move || knock.send(()).unwrap_or_default()) else { return Ok(()) };

@@ -10,7 +10,8 @@ use turnminder_rules::team::Caller;
 use turnminder_rules::{Action, Activity, Agent, Fleet, text};
 
 use crate::icon::{self, Icon};
-use crate::window::{self, page::Page};
+use crate::window::page::Page;
+use crate::window::{self};
 
 pub const ID: &str = "turnminder";
 const AGENTS_LISTED: usize = 25;

@@ -120,9 +120,7 @@ fn check(core: &Core, json: bool) -> Result<()> {
 }
 
 fn start_tray(core: &Core) -> Result<()> {
-    if !turnminder_os::has_display() {
-        bail!("there is no display for the tray; `turnminder status` and `turnminder watch` work without one");
-    }
+    turnminder_core::check_display()?;
     let program = core.places().tray_program();
     // Once it is detached, nobody would hear that a library is missing.
     let trial = turnminder_os::output_within(Program::new(&program).arg("--version"), b"", Duration::from_secs(30));

@@ -5,7 +5,9 @@ mod commands;
 mod dispatching;
 mod messages;
 mod personal;
+mod placing;
 mod queries;
+mod stopping;
 mod work;
 
 use std::path::PathBuf;
@@ -19,7 +21,7 @@ use turnminder_rules::peer::Sighting;
 use turnminder_rules::team::{Caller, Helper, Party, Phase, Team};
 use turnminder_rules::{Action, Agent, Reply, text};
 
-use crate::folders::Bell;
+use crate::bell::Bell;
 use crate::{Core, survey};
 
 /// One action under way.

@@ -5,7 +5,7 @@ use serde_json::Value;
 use turnminder_os::{Local, Process};
 use turnminder_rules::fleet::Access;
 use turnminder_rules::team::{Caller, Party};
-use turnminder_runtimes::{RUNTIMES, Runtime};
+use turnminder_runtimes::{RUNTIMES, Runtime, of_process};
 
 use crate::environment::HELPER_MARK;
 use crate::{Core, survey};
@@ -29,9 +29,8 @@ impl Core {
                 return Ok(Caller { party: Party::Helper(helper.number), process: None, access: helper.access });
             }
         }
-        let runtime_of =
-            |process: &Process| RUNTIMES.into_iter().find(|runtime| (runtime.about().is_process)(&process.name));
-        match ancestors.iter().find_map(|above| Some((runtime_of(above)?, above))) {
+
+        match ancestors.iter().find_map(|above| Some((of_process(&above.name)?, above))) {
             Some((runtime, agent)) => self.peer_caller(runtime, agent, meta),
             None => Ok(Caller::PERSON),
         }

@@ -7,7 +7,7 @@ use std::time::Duration;
 use anyhow::{Context, Result, bail};
 use turnminder_os::{Environment, Local, Machine};
 use turnminder_rules::team::{Helper, Launch};
-use turnminder_runtimes::{About, RUNTIMES, Site};
+use turnminder_runtimes::{About, RUNTIMES, Site, of_process};
 
 use crate::{Core, Role};
 
@@ -33,9 +33,10 @@ impl Core {
         self.0.filled.get_or_init(|| {
             let mut environment = self.site().environment.clone();
             // Codex gives an MCP server next to nothing of its own environment.
-            let is_agent = |name: &str| RUNTIMES.iter().any(|runtime| (runtime.about().is_process)(name));
-            let parent =
-                turnminder_os::ancestors(&Local, std::process::id()).nth(1).filter(|parent| is_agent(&parent.name));
+
+            let parent = turnminder_os::ancestors(&Local, std::process::id())
+                .nth(1)
+                .filter(|parent| of_process(&parent.name).is_some());
             parent.into_iter().for_each(|agent| fill(&mut environment, Local.environment(agent.id.pid)));
             let login = login_environment(&environment);
             fill(&mut environment, login);

@@ -1,42 +1,16 @@
 //! Goes to a peer's terminal: its tmux pane first, then the terminal's own tab, then its window.
 
+mod tmux;
+
 use std::process::Command;
 use std::time::Duration;
 
 use turnminder_os::{Environment, Local, Machine, Process, ancestors};
 
-const ITERM: &str = r#"on run {wanted}
-tell application "iTerm2"
-repeat with w in windows
-repeat with t in tabs of w
-repeat with s in sessions of t
-if id of s is wanted then
-select w
-select t
-select s
-return activate
-end if
-end repeat
-end repeat
-end repeat
-end tell
-error "no such session"
-end run"#;
+use self::tmux::Tmux;
 
-const TERMINAL: &str = r#"on run {wanted}
-tell application "Terminal"
-repeat with w in windows
-repeat with t in tabs of w
-if tty of t is wanted then
-set selected of t to true
-set index of w to 1
-return activate
-end if
-end repeat
-end repeat
-end tell
-error "no such tab"
-end run"#;
+const ITERM: &str = include_str!("focus/iterm.applescript");
+const TERMINAL: &str = include_str!("focus/terminal.applescript");
 
 /// Returns where the session is, if the desktop lets nobody go there.
 pub fn go_to(pid: u32, name: &str) -> Option<String> {
@@ -111,43 +85,4 @@ fn ask(command: &mut Command) -> Option<String> {
         .ok()
         .filter(|output| output.status.success())?;
     Some(String::from_utf8_lossy(&output.stdout).trim().to_owned())
-}
-
-struct Tmux {
-    socket: String,
-    pane: String,
-    path: String,
-}
-
-struct Client {
-    pid: u32,
-    used_at: u64,
-    pane: String,
-    name: String,
-}
-
-impl Tmux {
-    fn of(pid: u32) -> Option<Tmux> {
-        let mut environment = Local.environment(pid);
-        let socket = environment.get("TMUX")?.rsplitn(3, ',').last()?.to_owned();
-        Some(Tmux { socket, pane: environment.remove("TMUX_PANE")?, path: environment.remove("PATH")? })
-    }
-
-    fn ask(&self, arguments: &[&str]) -> Option<String> {
-        ask(Command::new("tmux").args(["-S", &self.socket]).args(arguments).env("PATH", &self.path))
-    }
-
-    fn clients(&self) -> Vec<Client> {
-        let client = |line: &str| {
-            let [pid, used_at, pane, name] = line.splitn(4, ' ').collect::<Vec<_>>()[..] else { return None };
-            Some(Client {
-                pid: pid.parse().ok()?,
-                used_at: used_at.parse().ok()?,
-                pane: pane.into(),
-                name: name.into(),
-            })
-        };
-        let listed = self.ask(&["list-clients", "-F", "#{client_pid} #{client_activity} #{pane_id} #{client_name}"]);
-        listed.unwrap_or_default().lines().filter_map(client).collect()
-    }
 }

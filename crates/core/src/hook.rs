@@ -8,7 +8,7 @@ use turnminder_os::Local;
 use turnminder_rules::team::{Asked, Party};
 
 use crate::Core;
-use crate::folders::Bell;
+use crate::bell::Bell;
 
 /// An approved command starts with no event to tell of it.
 const LOOK_EVERY: Duration = Duration::from_millis(300);

@@ -18,7 +18,7 @@ use turnminder_rules::team::{Helper, Letter, Party, Phase};
 use turnminder_runtimes::transcript::{Depth, Transcript};
 
 pub(crate) use self::opening::{offers, transcript};
-pub(crate) use self::processes::{end_leftovers, is_keeper};
+pub(crate) use self::processes::{end_leftovers, end_tree, is_keeper};
 use self::session::Session;
 pub(crate) use self::to_peers::deliver_to_peers;
 use crate::folders::Folders;

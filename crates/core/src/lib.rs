@@ -4,6 +4,7 @@
 //! crate knows no runtime's formats, and nothing of the window.
 
 mod actions;
+mod bell;
 mod caller;
 pub mod doctor;
 mod environment;
@@ -14,10 +15,12 @@ pub mod hook;
 pub mod instance;
 pub mod keeper;
 pub mod logging;
+mod pipe;
 mod places;
 mod reconcile;
 pub mod remote;
 mod settings;
+mod status;
 mod store;
 mod survey;
 pub mod teller;
@@ -26,7 +29,7 @@ mod worktree;
 
 use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 
-use anyhow::Result;
+use anyhow::{Result, bail};
 pub use focus::has_focus;
 pub use places::Places;
 use turnminder_os::Environment;
@@ -136,6 +139,14 @@ impl Core {
     fn apply<T>(&self, rule: impl FnOnce(&mut Team, Time) -> T) -> Result<T> {
         self.change(|team, now| Ok(rule(team, now)))
     }
+}
+
+/// Without one, GTK would panic.
+pub fn check_display() -> Result<()> {
+    if !turnminder_os::has_display() {
+        bail!("there is no display for the tray; `turnminder status` and `turnminder watch` work without one");
+    }
+    Ok(())
 }
 
 /// An error as a front end shows it.

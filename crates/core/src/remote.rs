@@ -5,6 +5,8 @@ mod naming;
 mod serve;
 
 use std::collections::BTreeMap;
+use std::io::Write;
+use std::sync::mpsc::{Receiver, RecvTimeoutError};
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
@@ -23,7 +25,6 @@ const PROTOCOL: u32 = 1;
 const BEAT: Duration = Duration::from_secs(2);
 /// The longest that a single `status` waits for the hosts.
 const FIRST_WORDS_PATIENCE: Duration = Duration::from_millis(2500);
-const LINE_LIMIT: u64 = 64 << 20;
 
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
@@ -34,7 +35,7 @@ enum FromHost {
     Beat,
 }
 
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 enum ToHost {
     /// The token lets an action be sent again after a cut link without being done twice.
@@ -101,9 +102,13 @@ impl crate::Core {
     }
 }
 
-/// The next line, or `None` at the end. A longer one than the limit comes in pieces, which do not parse.
-fn read_line(reader: &mut impl std::io::BufRead) -> Option<Vec<u8>> {
-    let mut line = Vec::new();
-    let length = std::io::BufRead::read_until(&mut std::io::Read::take(reader, LINE_LIMIT), b'\n', &mut line).ok()?;
-    (length > 0).then_some(line)
+/// Writes each message as a line, and `beat` in every silence, until the sender or the pipe has gone.
+fn write_lines<T: Serialize>(mut pipe: impl Write, messages: &Receiver<T>, beat: impl Fn() -> T) -> Result<()> {
+    loop {
+        let message = match messages.recv_timeout(BEAT) {
+            Err(RecvTimeoutError::Timeout) => beat(),
+            message => message?,
+        };
+        pipe.write_all(format!("{}\n", serde_json::to_string(&message)?).as_bytes())?;
+    }
 }

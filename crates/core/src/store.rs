@@ -12,7 +12,7 @@ use std::time::{Duration, SystemTime};
 
 use anyhow::{Context, Result, anyhow, bail};
 use rusqlite::config::DbConfig;
-use rusqlite::{Connection, ErrorCode, OptionalExtension, Transaction, TransactionBehavior, params};
+use rusqlite::{Connection, ErrorCode, Transaction, TransactionBehavior, params};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use turnminder_rules::team::{Helper, Team, Todo};
@@ -154,9 +154,7 @@ impl Store {
 
     /// Any helper, finished or not.
     pub fn helper(&mut self, number: u32) -> Result<Option<Helper>> {
-        let body =
-            self.connection.query_row("SELECT body FROM helpers WHERE id = ?", [number], |row| row.get::<_, String>(0));
-        body.optional()?.map(|body| Ok(serde_json::from_str(&body)?)).transpose()
+        Ok(bodies(&self.connection, "SELECT body FROM helpers WHERE id = ?", [number])?.pop())
     }
 
     /// The latest of the helpers that are finished.

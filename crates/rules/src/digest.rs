@@ -1,100 +1,15 @@
-//! Folds the facts of a transcript, in the same terms for every runtime, into the state of a conversation.
+//! Folds the facts of a transcript into the state of a conversation.
+
+mod fact;
 
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
+pub use self::fact::{Call, End, Entry, Fact, Work};
 use crate::question::Ask;
 use crate::recent::{CallView, TURNS, Window};
 use crate::shell::{self, Touched};
 use crate::{Time, paths, text};
-
-#[derive(Clone, Debug, PartialEq)]
-pub struct Entry {
-    pub at: Option<Time>,
-    pub fact: Fact,
-}
-
-#[derive(Clone, Debug, PartialEq)]
-pub enum Fact {
-    TurnStarted,
-    /// Something that only happens within a turn, with the turn's start where the line tells it.
-    InTurn(Option<Time>),
-    TurnEnded(End),
-    /// Takes back an ending on an error, which the runtime will try again.
-    Retrying,
-    /// `key` is the sender's own id for the message.
-    Prompt {
-        text: String,
-        key: Option<String>,
-    },
-    /// A message that the model will read, where a runtime writes that a moment before its `Prompt`.
-    Input(String),
-    Speech(String),
-    Called(Call),
-    Returned {
-        id: String,
-        failed: bool,
-        output: String,
-    },
-    /// A call that the runtime writes down only once it is over.
-    Did {
-        call: Call,
-        failed: bool,
-        output: String,
-    },
-    /// A question or plan that does not hold up a call.
-    Offered {
-        id: String,
-        ask: Ask,
-    },
-    /// `id` is the response, which several lines may repeat.
-    Usage {
-        id: Option<String>,
-        tokens: u64,
-        context: u64,
-    },
-    ContextWindow(u64),
-    Model(String),
-    Title(String),
-    Folder(PathBuf),
-    /// Whether the session is in a mode that edits nothing.
-    ReadOnly(bool),
-    /// A line with nothing to tell but its time.
-    Alive,
-}
-
-#[derive(Clone, Debug, PartialEq)]
-pub enum End {
-    Replied,
-    Interrupted,
-    Failed(String),
-}
-
-#[derive(Clone, Debug, PartialEq)]
-pub struct Call {
-    pub id: String,
-    pub name: String,
-    /// The command, path or pattern.
-    pub target: String,
-    pub work: Work,
-    /// What the person would be asked, if this call turns out to wait for them.
-    pub ask: Option<Ask>,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Work {
-    Shell,
-    Read,
-    Search,
-    Edit,
-    /// Waits for an earlier command, which is not moving on from it.
-    Poll,
-    /// A wrapper whose real work is written down separately.
-    Script,
-    /// A wrapper around another program's tool, which may need an approval that is never written down.
-    Foreign,
-    Other,
-}
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Turn {
@@ -289,20 +204,5 @@ impl Digest {
         for (window, paths) in lists {
             paths.into_iter().for_each(|path| window.see(path, self.turn_number));
         }
-    }
-}
-
-impl Call {
-    pub fn new(id: impl Into<String>, name: impl Into<String>, target: impl Into<String>, work: Work) -> Call {
-        Call { id: id.into(), name: name.into(), target: target.into(), work, ask: None }
-    }
-
-    /// Whether it tells the person anything that another entry does not.
-    pub fn is_shown(&self) -> bool {
-        !matches!(self.work, Work::Poll | Work::Script | Work::Foreign)
-    }
-
-    pub fn view(&self) -> CallView {
-        CallView { name: text::cut(&self.name, TARGET_LIMIT), target: text::cut(&self.target, TARGET_LIMIT) }
     }
 }

@@ -24,10 +24,9 @@ pub mod watchdog;
 
 pub use action::{Action, Reply};
 pub use fleet::{Activity, Agent, Fleet, Status};
+use serde::{Deserialize, Serialize};
 pub use settings::Settings;
 pub use time::{Clock, Time};
-
-use serde::{Deserialize, Serialize};
 
 /// One process for good: a pid alone can be reused.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]

@@ -16,17 +16,16 @@ mod view;
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
-use serde::{Deserialize, Serialize};
-
 pub use helper::{Budget, Engine, Helper, Launch, Live, Outcome, Phase, Repository, Snapshot, Worktree};
 pub use keeping::{Orders, SETTLING};
 pub use mail::{Letter, LetterKind};
 pub use questions::Asked;
+use serde::{Deserialize, Serialize};
 pub use todos::Todo;
 
 use crate::fleet::{Access, helper_id, helper_number};
 use crate::time::Nap;
-use crate::{Agent, ProcessId, Refusal, Time, refuse};
+use crate::{Agent, Clock, ProcessId, Refusal, Time, refuse};
 
 /// How long a peer that has ended stays in `status --all`.
 pub const ENDED_SHOWN_FOR: Duration = Duration::from_hours(48);
@@ -115,9 +114,14 @@ impl Team {
         std::iter::successors(dispatcher(&number), above).collect()
     }
 
+    /// A helper and every helper above it, the nearest first.
+    fn lineage(&self, number: u32) -> impl Iterator<Item = u32> + use<> {
+        std::iter::once(number).chain(self.ancestors(number).into_iter().filter_map(|party| party.number()))
+    }
+
     /// A helper and every helper below it.
     pub fn tree(&self, number: u32) -> Vec<u32> {
-        let inside = |&each: &u32| each == number || self.ancestors(each).contains(&Party::Helper(number));
+        let inside = |&each: &u32| self.lineage(each).any(|above| above == number);
         self.helpers.keys().copied().filter(inside).collect()
     }
 
@@ -130,12 +134,21 @@ impl Team {
     }
 
     /// The helper, if it is in the caller's own tree.
-    pub fn own(&mut self, caller: &Caller, number: u32, deed: &str) -> Result<&mut Helper, Refusal> {
-        let label = self.helper(number)?.label();
+    pub fn own(&self, caller: &Caller, number: u32, deed: &str) -> Result<&Helper, Refusal> {
+        let helper = self.helper(number)?;
         if !self.commands(caller, number) {
-            refuse!("you cannot {deed} {label}: it is not one of your own helpers, nor below one");
+            refuse!("you cannot {deed} {}: it is not one of your own helpers, nor below one", helper.label());
         }
+        Ok(helper)
+    }
+
+    pub fn own_mut(&mut self, caller: &Caller, number: u32, deed: &str) -> Result<&mut Helper, Refusal> {
+        self.own(caller, number, deed)?;
         self.helper_mut(number)
+    }
+
+    pub fn clock(&self, now: Time) -> Clock {
+        Clock { now, naps: self.desk.naps.clone() }
     }
 
     /// A peer keeps its helpers across a clear, which keeps the process, and a resume, which keeps the session.

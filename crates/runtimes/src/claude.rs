@@ -19,7 +19,7 @@ use turnminder_rules::peer::Sighting;
 
 use crate::drive::{Driver, Job};
 use crate::look::Watch;
-use crate::{About, Prompt, Runtime, Site, files};
+use crate::{About, Prompt, Runtime, Site, added, files};
 
 pub struct Claude;
 
@@ -101,14 +101,14 @@ impl Runtime for Claude {
     }
 
     fn connect(&self, site: &Site) -> Result<Vec<PathBuf>> {
-        files::install(&hook::plugin(site))
+        added::install(&hook::plugin(site))
     }
 
     fn disconnect(&self, site: &Site) -> Result<Vec<PathBuf>> {
-        files::uninstall(&hook::plugin(site), &ABOUT.own_home(site))
+        added::uninstall(&hook::plugin(site), &ABOUT.own_home(site))
     }
 
     fn is_connected(&self, site: &Site) -> bool {
-        hook::plugin(site).first().is_some_and(|(manifest, _)| files::is_marked(manifest))
+        hook::plugin(site).first().is_some_and(|(manifest, _)| added::is_marked(manifest))
     }
 }

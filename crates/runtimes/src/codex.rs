@@ -23,7 +23,7 @@ use turnminder_rules::question::Answer;
 use crate::drive::{Driver, Job};
 use crate::json::ValueExt;
 use crate::look::Watch;
-use crate::{About, Runtime, Site, files};
+use crate::{About, Runtime, Site, added, files};
 
 pub struct Codex;
 
@@ -118,6 +118,6 @@ impl Runtime for Codex {
     }
 
     fn is_connected(&self, site: &Site) -> bool {
-        files::is_marked(&connect::config_file(&ABOUT.own_home(site)))
+        added::is_marked(&connect::config_file(&ABOUT.own_home(site)))
     }
 }

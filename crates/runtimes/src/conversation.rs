@@ -3,12 +3,11 @@
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
-use turnminder_rules::Time;
 use turnminder_rules::action::{Line, Speaker};
 use turnminder_rules::digest::{Call, Digest, End, Entry, Fact};
 use turnminder_rules::peer::Sighting;
 use turnminder_rules::recent::{Recent, Window};
-use turnminder_rules::text;
+use turnminder_rules::{Time, text};
 
 use crate::files;
 use crate::transcript::{Depth, Format, Transcript};

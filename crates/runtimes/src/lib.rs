@@ -2,6 +2,7 @@
 //!
 //! This crate alone knows the runtimes' files and protocols. It knows nothing of the store or the window.
 
+mod added;
 mod claude;
 mod codex;
 pub mod conversation;
@@ -118,6 +119,11 @@ pub fn named(name: &str) -> Result<&'static dyn Runtime> {
     let found = RUNTIMES.into_iter().find(|runtime| runtime.about().name.eq_ignore_ascii_case(name.trim()));
     let names = || RUNTIMES.map(|runtime| runtime.about().name).join(", ");
     found.ok_or_else(|| anyhow::anyhow!("there is no runtime called \"{name}\"; choose one of {}", names()))
+}
+
+/// The runtime whose processes have this name.
+pub fn of_process(name: &str) -> Option<&'static dyn Runtime> {
+    RUNTIMES.into_iter().find(|runtime| (runtime.about().is_process)(name))
 }
 
 impl About {

@@ -1,5 +1,6 @@
 //! One pass of watching: what has changed since the last, and what a runtime wants to hear of next.
 
+mod commands;
 mod parallel;
 
 use std::cell::OnceCell;
@@ -10,13 +11,13 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use turnminder_os::{Machine, Process};
-use turnminder_rules::digest::{Call, Work};
-use turnminder_rules::peer::{SeenCommand, Sighting, State};
+use turnminder_rules::peer::{Sighting, State};
 use turnminder_rules::time::Alarm;
 use turnminder_rules::{ProcessId, Time};
 
+pub use self::commands::{command_text, seen_command};
 use crate::transcript::Depth;
-use crate::{About, RUNTIMES, Site};
+use crate::{About, Site};
 
 /// One runtime's memory of its live sessions.
 pub trait Watch: Send {
@@ -86,7 +87,7 @@ impl<'a> Look<'a> {
 
     /// Those of them that are not `known`, which is quicker.
     pub fn other_processes(&self, about: &About, known: &BTreeSet<u32>) -> Vec<Process> {
-        let is_agent = |name: &str| RUNTIMES.iter().any(|runtime| (runtime.about().is_process)(name));
+        let is_agent = |name: &str| crate::of_process(name).is_some();
         let all = self.agents.get_or_init(|| self.machine.named(&is_agent, known));
         let is_other = |process: &&Process| (about.is_process)(&process.name) && !known.contains(&process.id.pid);
         all.iter().filter(is_other).cloned().collect()
@@ -214,26 +215,4 @@ pub fn is_launcher(process: &Process) -> bool {
 pub fn is_within(path: &Path, folder: &Path) -> bool {
     let rest = path.as_os_str().as_encoded_bytes().strip_prefix(folder.as_os_str().as_encoded_bytes());
     rest.is_some_and(|rest| rest.first().is_none_or(|&byte| std::path::is_separator(byte.into())))
-}
-
-/// The command that a process was started for. A shell gives way to a simple command, whose own words then help to
-/// find the call that it came from.
-pub fn command_text<'a>(arguments: &[String], mut calls: impl Iterator<Item = &'a (Time, Call)>) -> String {
-    if let [.., flag, script] = arguments
-        && arguments.iter().any(|word| word.ends_with("sh"))
-        && matches!(flag.as_str(), "-c" | "-lc")
-    {
-        return script.clone();
-    }
-    let is_source = |call: &Call| {
-        matches!(call.work, Work::Shell | Work::Script)
-            && call.ask.as_ref().is_some_and(|ask| ask.command.is_some())
-            && arguments.iter().all(|word| call.target.contains(word.as_str()))
-    };
-    let joined = || shlex::try_join(arguments.iter().map(String::as_str)).unwrap_or_default();
-    calls.find(|(_, call)| is_source(call)).map_or_else(joined, |(_, call)| call.target.clone())
-}
-
-pub fn seen_command(process: &Process, text: String) -> SeenCommand {
-    SeenCommand { process: process.id, text, since: process.started, background: false }
 }

@@ -20,7 +20,7 @@ use turnminder_rules::peer::Sighting;
 
 use crate::drive::{Driver, Job};
 use crate::look::Watch;
-use crate::{About, Prompt, Runtime, Site, files};
+use crate::{About, Prompt, Runtime, Site, added, files};
 
 pub struct Pi;
 
@@ -94,14 +94,14 @@ impl Runtime for Pi {
     }
 
     fn connect(&self, site: &Site) -> Result<Vec<PathBuf>> {
-        files::install(&extension::files(site))
+        added::install(&extension::files(site))
     }
 
     fn disconnect(&self, site: &Site) -> Result<Vec<PathBuf>> {
-        files::uninstall(&extension::files(site), &ABOUT.own_home(site))
+        added::uninstall(&extension::files(site), &ABOUT.own_home(site))
     }
 
     fn is_connected(&self, site: &Site) -> bool {
-        extension::files(site).iter().all(|(path, _)| files::is_marked(path))
+        extension::files(site).iter().all(|(path, _)| added::is_marked(path))
     }
 }

@@ -18,7 +18,7 @@ impl Act<'_> {
     pub(super) fn end_command(&self, target: &Target, id: Option<&str>) -> Result<Reply> {
         let command = match self.find(target)? {
             Found::Helper(helper) => {
-                self.team.clone().own(self.caller, helper.number, "end a command of")?;
+                self.team.own(self.caller, helper.number, "end a command of")?;
                 let command = chosen(&self.team.agent(&helper), id)?;
                 self.core.change(|team, _| {
                     team.helper_mut(helper.number).map(|helper| helper.commands_to_end.push(command.id.clone()))
@@ -37,14 +37,7 @@ impl Act<'_> {
                 let seen = sighting.iter().flat_map(|sighting| &sighting.commands).find(|seen| seen.id() == command.id);
                 let process =
                     seen.and_then(|seen| Local.find(seen.process)).context("that command has already ended")?;
-                let tree = || {
-                    Local.find(process.id).into_iter().flat_map(|root| {
-                        turnminder_os::descendants(&Local, root.id.pid, &crate::keeper::is_keeper)
-                            .into_iter()
-                            .chain([root])
-                    })
-                };
-                turnminder_os::end_processes(GRACE, || tree().map(|each| each.id).collect());
+                crate::keeper::end_tree(process.id, GRACE);
                 command
             }
         };
@@ -54,7 +47,7 @@ impl Act<'_> {
     pub(super) fn allow_longer(&self, target: &Target, id: Option<&str>) -> Result<Reply> {
         let (project, command) = match self.find(target)? {
             Found::Helper(helper) => {
-                self.team.clone().own(self.caller, helper.number, "extend")?;
+                self.team.own(self.caller, helper.number, "extend")?;
                 let agent = self.team.agent(&helper);
                 let is_overdue = agent.commands.iter().any(|command| command.overdue);
                 let ended = helper

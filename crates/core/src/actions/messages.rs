@@ -6,7 +6,7 @@ use anyhow::{Context, Result, bail};
 use turnminder_rules::action::{Delivery, Target, Waited};
 use turnminder_rules::team::{Budget, Party};
 use turnminder_rules::time::{Alarm, parse_length};
-use turnminder_rules::{Clock, Reply, Status, text};
+use turnminder_rules::{Reply, Status, text};
 
 use super::{Act, Found};
 
@@ -125,7 +125,7 @@ impl Act<'_> {
                 return Ok(team.clone().collect(self.caller, &open, turnminder_os::now())?);
             }
             self.core.change(|team, now| {
-                team.remind(&settings, &Clock { now, naps: team.desk.naps.clone() }, &mut Alarm::default());
+                team.remind(&settings, &team.clock(now), &mut Alarm::default());
                 let waited = team.collect(self.caller, &open, now)?;
                 match waited.is_none() && began.elapsed() < patience {
                     true => team.desk.waiters.insert(party.clone(), turnminder_os::this_process()),

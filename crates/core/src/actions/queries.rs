@@ -2,73 +2,22 @@
 
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
 
 use anyhow::Result;
 use turnminder_rules::action::{Choices, Detail, RuntimeChoice, Target};
 use turnminder_rules::fleet::helper_id;
-use turnminder_rules::peer::Sighting;
-use turnminder_rules::team::{ENDED_SHOWN_FOR, Helper, Party, Phase};
+use turnminder_rules::team::{Helper, Party};
 use turnminder_rules::time::Alarm;
-use turnminder_rules::{Agent, Clock, Fleet, Reply, Status, Time};
+use turnminder_rules::{Agent, Reply, Status, Time};
 use turnminder_runtimes::conversation::{self, Conversation};
 use turnminder_runtimes::transcript::Depth;
 use turnminder_runtimes::{RUNTIMES, named};
 
 use super::{Act, Found};
-use crate::survey::Survey;
+use crate::keeper;
 use crate::watcher::recorder;
-use crate::{Core, keeper, settings};
 
 const LOG_LINES: u32 = 1000;
-const FINISHED_LISTED: u32 = 200;
-
-impl Core {
-    /// The fleet now, on this machine and on the `hosts`.
-    pub fn status(&self, with_ended: bool) -> Fleet {
-        self.0.hosts.keep(&self.settings().hosts, None);
-        let (mut fleet, _) = self.local_status(with_ended);
-        self.0.hosts.await_first_words();
-        self.0.hosts.add_to(&mut fleet);
-        fleet
-    }
-
-    /// The fleet of this machine, and the evidence about its peers.
-    pub fn local_status(&self, with_ended: bool) -> (Fleet, Vec<Arc<Sighting>>) {
-        let ((settings, mut problems), (team, store_problems)) =
-            (settings::load(self.places()), self.team_and_problems());
-        let mut survey = Survey::once(self);
-        let clock = Clock { now: turnminder_os::now(), naps: team.desk.naps.clone() };
-        let mut fleet = survey.fleet(&team, &settings, &clock, &mut Alarm::default());
-        problems.extend(store_problems);
-        fleet.problems = problems;
-        let mut sightings: Vec<_> = survey.peers.values().map(|peer| peer.sighting.clone()).collect();
-        if with_ended {
-            let finished = self.read(|store| store.finished_helpers(FINISHED_LISTED)).unwrap_or_default();
-            let of_helpers =
-                team.helpers.values().chain(&finished).filter_map(|helper| helper.engine.session.as_deref());
-            let taken: HashSet<&str> =
-                sightings.iter().filter_map(|peer| peer.session.as_deref()).chain(of_helpers).collect();
-            let mut ended = survey.ended(self, &taken);
-            ended.retain(|peer| !settings.only_named || settings.name_of(&peer.place.folder).is_some());
-            let is_forgotten = |session: &str| self.read(|store| store.is_forgotten(session)).unwrap_or_default();
-            ended.retain(|peer| !peer.sighting.session.as_deref().is_some_and(is_forgotten));
-            let is_listed = |row: &Agent| fleet.agents.iter().any(|agent| agent.session == row.session);
-            let rows: Vec<Agent> =
-                ended.iter().map(|peer| peer.ended_row(self, &settings)).filter(|row| !is_listed(row)).collect();
-            let is_recent =
-                |helper: &&Helper| helper.phase == Phase::Finished && clock.now - helper.since < ENDED_SHOWN_FOR;
-            fleet.agents.extend(
-                rows.into_iter()
-                    .chain(finished.iter().filter(is_recent).map(|helper| team.agent(helper)))
-                    .map(Arc::new),
-            );
-            sightings.extend(ended.into_iter().map(|peer| peer.sighting));
-            fleet.settle();
-        }
-        (fleet, sightings)
-    }
-}
 
 impl Act<'_> {
     pub(super) fn show(&self, target: &Target) -> Result<Reply> {
@@ -85,7 +34,7 @@ impl Act<'_> {
                 (*agent, "no live agent is in this folder".into(), Vec::new(), Vec::new(), Vec::new(), None)
             }
             Found::Peer(agent, Some(peer)) => {
-                let clock = Clock { now: turnminder_os::now(), naps: self.team.desk.naps.clone() };
+                let clock = self.team.clock(turnminder_os::now());
                 let hooked = self.team.questions_of(&Party::Peer(peer.id.clone()));
                 let questions = if hooked.is_empty() { peer.question().into_iter().collect() } else { hooked };
                 let (_, why) = peer.verdict(&self.core.settings(), &clock, &mut Alarm::default());

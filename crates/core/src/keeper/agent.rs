@@ -1,6 +1,6 @@
 //! An agent's process, its pipes, and the driver that speaks its protocol.
 
-use std::io::{BufRead, BufReader, Read, Write};
+use std::io::{Read, Write};
 use std::process::{Child, Command, Stdio};
 use std::sync::mpsc::{Sender, channel};
 use std::sync::{Arc, Mutex};
@@ -13,10 +13,8 @@ use turnminder_rules::text;
 use turnminder_runtimes::drive::{Driver, Event, Out};
 
 use super::{Wake, processes};
-use crate::locked;
+use crate::{locked, pipe};
 
-/// A longer line from an agent is dropped.
-const LINE_LIMIT: u64 = 64 << 20;
 const STDERR_KEPT: usize = 2000;
 
 pub struct Agent {
@@ -48,7 +46,10 @@ impl Agent {
         let (input, lines) = channel::<String>();
         std::thread::spawn(move || lines.iter().try_for_each(|line| stdin.write_all(line.as_bytes())));
         let heard = wakes.clone();
-        std::thread::spawn(move || read_lines(stdout, &heard));
+        std::thread::spawn(move || {
+            let mut messages = pipe::lines(stdout).filter_map(|line| turnminder_runtimes::parse_line(&line));
+            messages.try_for_each(|message| heard.send(Wake::Line(message)).ok())
+        });
         let stderr = Arc::<Mutex<Vec<u8>>>::default();
         let kept = stderr.clone();
         std::thread::spawn(move || {
@@ -115,20 +116,5 @@ impl Drop for Agent {
             process.iter().map(|process| process.id).filter(|&id| Local.is_alive(id)).collect()
         });
         let _ = self.child.try_wait();
-    }
-}
-
-fn read_lines(stdout: impl Read, wakes: &Sender<Wake>) {
-    let mut reader = BufReader::new(stdout);
-    loop {
-        let mut line = Vec::new();
-        if !matches!((&mut reader).take(LINE_LIMIT).read_until(b'\n', &mut line), Ok(1..)) {
-            return;
-        }
-        if let Some(message) = turnminder_runtimes::parse_line(&line)
-            && wakes.send(Wake::Line(message)).is_err()
-        {
-            return;
-        }
     }
 }

@@ -54,9 +54,9 @@ pub fn strays(agent: u32) -> Vec<Process> {
     Local.children(std::process::id()).into_iter().filter(|child| child.id.pid != agent && !is_keeper(child)).collect()
 }
 
-pub fn end_tree(root: &Process) {
-    let tree = || descendants(&Local, root.id.pid, &is_keeper).into_iter().chain(Local.find(root.id));
-    end_processes(GRACE, || tree().map(|process| process.id).collect());
+/// Ends a process and all below it, and never one that has its pid since.
+pub fn end_tree(root: ProcessId, grace: Duration) {
+    end_processes(grace, || with_descendants(Local.find(root).into_iter().collect(), |_| true));
 }
 
 fn below_us() -> Vec<Process> {

@@ -14,7 +14,7 @@ use turnminder_rules::fleet::Command;
 use turnminder_rules::team::{Helper, Live, Orders, Party, Phase, SETTLING, Team};
 use turnminder_rules::time::Alarm;
 use turnminder_rules::watchdog::Watchdog;
-use turnminder_rules::{Clock, Settings, Time};
+use turnminder_rules::{Settings, Time};
 use turnminder_runtimes::conversation::Conversation;
 use turnminder_runtimes::drive::Event;
 use turnminder_runtimes::transcript::Depth;
@@ -195,7 +195,7 @@ impl<'a> Session<'a> {
                 team.wake(number, &settings, now);
             }
             let orders = if is_wanted { team.orders(number, now) } else { Orders::default() };
-            team.remind(&settings, &Clock { now, naps: team.desk.naps.clone() }, alarm);
+            team.remind(&settings, &team.clock(now), alarm);
             (is_wanted.then(|| team.clone()), orders, counted)
         })?;
         self.news.clear();
@@ -269,7 +269,10 @@ impl<'a> Session<'a> {
     }
 
     fn carry_out(&mut self, orders: Orders, strays: &[Process]) {
-        strays.iter().filter(|stray| orders.commands_to_end.contains(&stray_id(stray))).for_each(processes::end_tree);
+        strays
+            .iter()
+            .filter(|stray| orders.commands_to_end.contains(&stray_id(stray)))
+            .for_each(|stray| processes::end_tree(stray.id, processes::GRACE));
         let keys: Vec<String> = orders.letters.iter().map(|letter| letter_key(&self.helper, letter)).collect();
         self.letters.extend(keys.iter().cloned().zip(orders.letters.iter().map(|letter| letter.id)));
         let running = self.agent.driver.commands(self.conversation.as_ref());

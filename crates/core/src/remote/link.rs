@@ -1,7 +1,7 @@
 //! The link to one host. It reconnects by itself, and never prompts.
 
 use std::collections::BTreeMap;
-use std::io::{BufReader, Read, Write};
+use std::io::Read;
 use std::process::{Child, Command, Stdio};
 use std::sync::mpsc::{RecvTimeoutError, Sender, channel};
 use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
@@ -12,8 +12,8 @@ use turnminder_rules::action::Failure;
 use turnminder_rules::{Action, Activity, Agent, Fleet, Reply, text};
 use turnminder_runtimes::look::Ring;
 
-use super::{BEAT, FromHost, PROTOCOL, ToHost, naming, read_line};
-use crate::locked;
+use super::{BEAT, FromHost, PROTOCOL, ToHost, naming, write_lines};
+use crate::{locked, pipe};
 
 /// A shell that sshd starts has not read the person's profile, so the usual places are added.
 const COMMAND: &str = r#"sh -c 'PATH="$PATH:$HOME/.cargo/bin:$HOME/.local/bin:/usr/local/bin"; exec turnminder serve'"#;
@@ -34,10 +34,10 @@ struct State {
     fleet: Arc<Fleet>,
     version: String,
     /// Present while the host has told us its fleet.
-    outbox: Option<Sender<String>>,
+    outbox: Option<Sender<ToHost>>,
     trouble: Option<(Instant, String)>,
     /// The actions under way by token, each with its result once that has come.
-    pending: BTreeMap<String, (String, Option<Result<Reply, Failure>>)>,
+    pending: BTreeMap<String, (ToHost, Option<Result<Reply, Failure>>)>,
     ssh: Option<Child>,
     ring: Option<Ring>,
     is_closed: bool,
@@ -92,10 +92,12 @@ impl Link {
             bail!("{cause}");
         }
         let token = uuid::Uuid::new_v4().to_string();
-        let line = serde_json::to_string(&ToHost::Act { token: token.clone(), action: Box::new(action) })?;
+        let order = ToHost::Act { token: token.clone(), action: Box::new(action) };
+        // A path that is not Unicode cannot be sent.
+        serde_json::to_string(&order)?;
         let mut state = locked(&self.state);
-        let _ = state.outbox.as_ref().map(|outbox| outbox.send(line.clone()));
-        state.pending.insert(token.clone(), (line, None));
+        let _ = state.outbox.as_ref().map(|outbox| outbox.send(order.clone()));
+        state.pending.insert(token.clone(), (order, None));
         loop {
             let gave_up =
                 state.is_closed || state.trouble.as_ref().is_some_and(|(since, _)| since.elapsed() > OUTAGE_PATIENCE);
@@ -145,26 +147,16 @@ impl Link {
             .stderr(Stdio::piped())
             .spawn()?;
         let pipes = ssh.stdin.take().zip(ssh.stdout.take()).zip(ssh.stderr.take());
-        let ((mut stdin, stdout), stderr) = pipes.ok_or(std::io::ErrorKind::BrokenPipe)?;
+        let ((stdin, stdout), stderr) = pipes.ok_or(std::io::ErrorKind::BrokenPipe)?;
         locked(&self.state).ssh = Some(ssh);
 
-        let (outbox, outgoing) = channel::<String>();
-        std::thread::spawn(move || {
-            let beat = serde_json::to_string(&ToHost::Beat).unwrap_or_default();
-            let next = || {
-                outgoing
-                    .recv_timeout(BEAT)
-                    .or_else(|error| if error == RecvTimeoutError::Timeout { Ok(beat.clone()) } else { Err(error) })
-            };
-            while next().is_ok_and(|line| stdin.write_all(format!("{line}\n").as_bytes()).is_ok()) {}
-        });
+        let (outbox, outgoing) = channel();
+        std::thread::spawn(move || write_lines(stdin, &outgoing, || ToHost::Beat));
         let (heard, incoming) = channel();
         std::thread::spawn(move || {
-            let mut reader = BufReader::new(stdout);
             // A login script may print lines of its own.
-            let messages = std::iter::from_fn(|| read_line(&mut reader))
-                .filter_map(|line| serde_json::from_slice::<FromHost>(&line).ok());
-            messages.into_iter().try_for_each(|message| heard.send(message).ok())
+            let mut messages = pipe::lines(stdout).filter_map(|line| serde_json::from_slice::<FromHost>(&line).ok());
+            messages.try_for_each(|message| heard.send(message).ok())
         });
         let (complained, complaints) = channel();
         std::thread::spawn(move || {
@@ -212,9 +204,9 @@ impl Link {
 }
 
 impl State {
-    fn hear(&mut self, fleet: Fleet, outbox: &Sender<String>) {
+    fn hear(&mut self, fleet: Fleet, outbox: &Sender<ToHost>) {
         if self.outbox.replace(outbox.clone()).is_none() {
-            let _ = self.pending.values().try_for_each(|(line, _)| outbox.send(line.clone()));
+            let _ = self.pending.values().try_for_each(|(order, _)| outbox.send(order.clone()));
         }
         (self.fleet, self.trouble) = (Arc::new(fleet), None);
     }

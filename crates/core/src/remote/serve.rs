@@ -1,8 +1,7 @@
 //! The host's end of a link: the fleet goes out on standard output, and actions come in on standard input.
 
-use std::io::Write;
 use std::sync::Arc;
-use std::sync::mpsc::{RecvTimeoutError, channel};
+use std::sync::mpsc::channel;
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
@@ -10,9 +9,9 @@ use turnminder_rules::action::Failure;
 use turnminder_rules::delta::Delta;
 use turnminder_rules::{Action, Fleet, Reply};
 
-use super::{BEAT, FromHost, PROTOCOL, ToHost, read_line};
+use super::{FromHost, PROTOCOL, ToHost, write_lines};
 use crate::watcher::{self, Scope};
-use crate::{Core, failure};
+use crate::{Core, failure, pipe};
 
 /// The other end beats too, so this much silence is a link that TCP has not given up on yet.
 const SILENCE: Duration = Duration::from_secs(30);
@@ -22,16 +21,7 @@ pub fn serve(core: &Core) -> Result<()> {
     let caller = core.caller(&serde_json::Value::Null)?;
     // A stalled link must not hold up the watcher, so one thread does all the writing.
     let (outbox, outgoing) = channel();
-    std::thread::spawn(move || {
-        let next = || {
-            outgoing
-                .recv_timeout(BEAT)
-                .or_else(|error| if error == RecvTimeoutError::Timeout { Ok(FromHost::Beat) } else { Err(error) })
-        };
-        while let Ok(Ok(line)) = next().map(|message| serde_json::to_string(&message)) {
-            let _ = std::io::stdout().write_all(format!("{line}\n").as_bytes());
-        }
-    });
+    std::thread::spawn(move || write_lines(std::io::stdout(), &outgoing, || FromHost::Beat));
     outbox.send(FromHost::Hello { protocol: PROTOCOL, version: env!("CARGO_PKG_VERSION").into() })?;
     let (deltas, mut told) = (outbox.clone(), Arc::<Fleet>::default());
     let _watching = watcher::watch(core, Scope::ThisMachine, move |view| {
@@ -40,10 +30,7 @@ pub fn serve(core: &Core) -> Result<()> {
     })?;
 
     let (heard, incoming) = channel();
-    std::thread::spawn(move || {
-        let mut stdin = std::io::stdin().lock();
-        std::iter::from_fn(|| read_line(&mut stdin)).try_for_each(|line| heard.send(line))
-    });
+    std::thread::spawn(move || pipe::lines(std::io::stdin()).try_for_each(|line| heard.send(line)));
     // The scope's end waits for the actions under way, so a cut link never leaves one half done.
     std::thread::scope(|scope| {
         while let Ok(line) = incoming.recv_timeout(SILENCE) {

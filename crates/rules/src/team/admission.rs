@@ -64,7 +64,7 @@ impl Team {
     }
 
     pub fn check_retry(
-        &mut self,
+        &self,
         number: u32,
         engine: &Engine,
         caller: &Caller,

@@ -51,9 +51,8 @@ impl Team {
 
     /// The working time left before the tightest budget over this helper runs out, if it worked alone.
     pub fn time_left(&self, number: u32) -> Option<Duration> {
-        let line = self.ancestors(number).into_iter().filter_map(|party| party.number()).chain([number]);
         let left = |helper: &Helper| Some(helper.budget?.time?.saturating_sub(helper.spent_time));
-        line.filter_map(|each| left(self.helpers.get(&each)?)).min()
+        self.lineage(number).filter_map(|each| left(self.helpers.get(&each)?)).min()
     }
 
     /// Tells a stopped helper to carry on. A spent budget is replaced by `raised`, or else granted once more.
@@ -64,7 +63,7 @@ impl Team {
         raised: Option<Budget>,
         now: Time,
     ) -> Result<Option<u32>, Refusal> {
-        let helper = self.own(caller, number, "resume")?;
+        let helper = self.own_mut(caller, number, "resume")?;
         let old = helper.budget.unwrap_or_default();
         let again = || Budget {
             tokens: old.tokens.map(|limit| limit.saturating_add(helper.spent_tokens)),
@@ -145,7 +144,7 @@ impl Team {
     }
 
     /// Refuses a take or finish of a helper that is at work or about to be.
-    pub fn check_at_rest(&mut self, caller: &Caller, number: u32, deed: &str) -> Result<Helper, Refusal> {
+    pub fn check_at_rest(&self, caller: &Caller, number: u32, deed: &str) -> Result<Helper, Refusal> {
         let helper = self.own(caller, number, deed)?.clone();
         if self.is_busy(number) {
             refuse!("{} is working; wait for its report or stop it, then {deed} it", helper.label());
@@ -153,7 +152,7 @@ impl Team {
         Ok(helper)
     }
 
-    pub fn check_finish(&mut self, caller: &Caller, number: u32) -> Result<Helper, Refusal> {
+    pub fn check_finish(&self, caller: &Caller, number: u32) -> Result<Helper, Refusal> {
         let helper = self.check_at_rest(caller, number, "finish")?;
         let below: Vec<_> = self.children(&Party::Helper(number)).map(Helper::label).collect();
         if !below.is_empty() {

@@ -122,9 +122,7 @@ impl Team {
 
     /// The helper at or above this one whose budget is used up.
     pub(super) fn over_budget(&self, number: u32) -> Option<(u32, String)> {
-        let mut line =
-            std::iter::once(number).chain(self.ancestors(number).into_iter().filter_map(|party| party.number()));
-        line.find_map(|number| Some((number, self.helpers.get(&number)?.exhausted()?)))
+        self.lineage(number).find_map(|number| Some((number, self.helpers.get(&number)?.exhausted()?)))
     }
 
     fn signature(&self, from: &Party, to: u32) -> String {
@@ -191,10 +189,7 @@ impl Team {
     pub fn collect(&mut self, caller: &Caller, numbers: &[u32], now: Time) -> Result<Option<Waited>, Refusal> {
         for &number in numbers {
             let label = self.helper(number)?.label();
-            let above = caller
-                .party
-                .number()
-                .is_some_and(|own| own == number || self.ancestors(own).contains(&Party::Helper(number)));
+            let above = caller.party.number().is_some_and(|own| self.lineage(own).any(|each| each == number));
             if above {
                 refuse!("you cannot wait for {label}, which is yourself or above you: neither could go on");
             }

@@ -117,7 +117,7 @@ impl Team {
         asked.answer = Some(answer.clone());
         self.questions.insert(id, asked.clone());
         let Some(number) = asked.agent.number() else { return Ok(asked) };
-        let helper = self.own(caller, number, "answer")?;
+        let helper = self.own_mut(caller, number, "answer")?;
         match answer {
             Answer::Allow(Scope::Helper) => helper.grants.push(asked.subject()),
             Answer::Allow(_) if asked.request.is_none() => helper.single_grants.push(asked.subject()),

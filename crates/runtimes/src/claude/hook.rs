@@ -10,8 +10,8 @@ use turnminder_rules::digest::Call;
 use turnminder_rules::question::{Answer, Ask};
 
 use super::{ABOUT, record, tools, watch};
+use crate::added::MARK;
 use crate::drive::MCP_NAME;
-use crate::files::MARK;
 use crate::json::{ValueExt, pretty};
 use crate::transcript::{Depth, Transcript};
 use crate::{Prompt, Site};

@@ -17,7 +17,6 @@ use super::record::{self, Record};
 use super::{ABOUT, transcript};
 use crate::conversation::Conversation;
 use crate::files;
-
 use crate::look::{FollowUp, Look, Watch, seen_command};
 
 #[derive(Default)]

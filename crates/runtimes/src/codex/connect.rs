@@ -7,9 +7,9 @@ use anyhow::{Context, Result, bail};
 use toml_edit::{DocumentMut, Value};
 
 use super::ABOUT;
-use crate::Site;
+use crate::added::MARK;
 use crate::drive::MCP_NAME;
-use crate::files::{self, MARK};
+use crate::{Site, files};
 
 pub fn config_file(home: &Path) -> PathBuf {
     home.join("config.toml")

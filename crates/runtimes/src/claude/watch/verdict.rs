@@ -12,7 +12,6 @@ use super::Session;
 use crate::claude::{ABOUT, tools};
 use crate::conversation::Conversation;
 use crate::files;
-
 use crate::look::Look;
 
 /// The transcript trails the session file by a tenth of a second.
