@@ -1,127 +1,17 @@
-"""Kills, full disks and damaged stores lose nothing that was accepted."""
+"""Full disks, damaged stores and hostile input lose nothing that was accepted."""
 
 import json
 import os
-import random
 import shutil
-import signal
 import sqlite3
 import subprocess
-import threading
 import time
 from pathlib import Path
 
 import pytest
 
 from rig.terminals import Terminal
-from rig.world import HOME, RUNTIMES, Watch, git, processes, script, until
-
-DATA = HOME / ".local/share/turnminder"
-KILLS = int(os.environ.get("KILLS", 0))
-
-
-def ours():
-    return [each for each in processes() if each["name"].startswith(("turnminder", *RUNTIMES, "node", "git"))]
-
-
-def kill(pid):
-    try:
-        os.kill(pid, signal.SIGKILL)
-        return True
-    except ProcessLookupError:
-        return False
-
-
-def store_is_whole():
-    return sqlite3.connect(DATA / "store.sqlite").execute("pragma integrity_check").fetchone() == ("ok",)
-
-
-def test_random_kills_lose_and_double_no_message(world):
-    chance, accepted, over = random.Random(1), {runtime: [] for runtime in RUNTIMES}, threading.Event()
-    world.settings('sleep_after = "0.3s"')
-    for runtime in RUNTIMES:
-        world.dispatch(runtime, "say Ready.", name=runtime)
-        world.settled(runtime)
-
-    def talk(runtime):
-        for count in range(10**6):
-            if over.is_set():
-                return
-            text = f"<{count}> " + script(runtime, "ask" if count % 5 == 4 else "say Heard.")
-            if world.call("say", runtime, "Message " + text).returncode == 0:
-                accepted[runtime].append(count)
-            for question in json.loads(world.call("--json", "question", "list").stdout or "[]"):
-                world.call("question", "answer", question["id"], "Red")
-
-    def watch():
-        while not over.is_set():
-            world.call("watch", timeout=None)
-
-    talkers = [threading.Thread(target=talk, args=[runtime]) for runtime in RUNTIMES]
-    for thread in [*talkers, threading.Thread(target=watch)]:
-        thread.start()
-    kills = 0
-    while kills < KILLS:
-        time.sleep(chance.uniform(0, 0.5))
-        victims = [each["pid"] for each in ours() if each["name"] in ("turnminder", *RUNTIMES)]
-        kills += bool(victims) and kill(chance.choice(victims))
-    over.set()
-    for thread in talkers:
-        thread.join()
-    for each in ours():
-        if each["argv"][1:] == ["watch"]:
-            kill(each["pid"])
-
-    for runtime in RUNTIMES:
-        # The first takes the backlog along, and the mock plays only the first script of a message.
-        for text in ("Catch up.", "Last " + script(runtime, "say Over.")):
-            world.run("helper", "stop", runtime)
-            assert world.run("say", runtime, text)["outcome"] == "delivered"
-            world.settled(runtime)
-        until("the last reply", lambda runtime=runtime: world.settled(runtime)["helper"].get("report") == "Over.")
-        heard = world.heard(runtime)
-        assert accepted[runtime] and {
-            count: heard.count(f"Message <{count}> ") for count in accepted[runtime]
-        } == dict.fromkeys(accepted[runtime], 1)
-    until(lambda: f"no process in {ours()}", lambda: not ours())
-    assert store_is_whole()
-
-
-def test_kills_during_dispatch_take_and_finish_lose_no_file(world):
-    chance = random.Random(2)
-
-    def interrupted(*arguments, within):
-        process = subprocess.Popen(
-            ["turnminder", *map(str, arguments)],
-            cwd=world.project,
-            stdout=subprocess.DEVNULL,
-            stderr=subprocess.DEVNULL,
-        )
-        time.sleep(chance.uniform(0, within))
-        keepers = [each["pid"] for each in ours() if each["argv"][1:2] == ["keeper"]]
-        kill(chance.choice([process.pid, process.pid, *keepers]))
-        process.wait()
-        until("git's end", lambda: not [each for each in ours() if each["name"] == "git"])
-
-    for index in range(KILLS // 6):
-        name = f"h{index}"
-        start = ["helper", "dispatch", name, script("claude", "say Ready."), "--runtime", "claude"]
-        interrupted(*start, within=0.5)
-        assert (again := world.call(*start)).returncode == 0 or "in use" in again.stderr
-        agent = world.settled(name)
-        (Path(agent["cwd"]) / f"{name}.txt").write_text(name)
-        interrupted("helper", "take", name, within=0.15)
-        assert git(world.project, "status", "--porcelain") == ""
-        assert (again := world.call("helper", "take", name)).returncode == 0 or "nothing to take" in again.stderr
-        (Path(agent["cwd"]) / "dropped.txt").write_text(name)
-        interrupted("helper", "finish", name, "--drop", within=0.3)
-        saved = world.run("helper", "finish", name, "--drop")["saved"]
-        assert (
-            git(world.project, "show", f"{saved}:dropped.txt") == git(world.project, "show", f"HEAD:{name}.txt") == name
-        )
-    until(lambda: f"no process in {ours()}", lambda: not ours())
-    assert len(git(world.project, "worktree", "list").splitlines()) == 1 and store_is_whole()
-    assert len(git(world.project, "log", "--oneline").splitlines()) == KILLS // 6 + 1
+from rig.world import DATA, HOME, Watch, store_is_whole, until
 
 
 def test_a_full_disk_refuses_and_a_helper_rides_it_out(world):

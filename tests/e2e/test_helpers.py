@@ -6,7 +6,7 @@ import time
 
 import pytest
 
-from rig.world import HOME, MODELS, RUNTIMES, Watch, processes, running, script, until
+from rig.world import DATA, HOME, MODELS, RUNTIMES, Watch, processes, running, script, until
 
 pytestmark = pytest.mark.parametrize("runtime", RUNTIMES)
 
@@ -50,6 +50,17 @@ def test_question_permissions_and_report(world, runtime):
     assert spoken[0] == ("prompt", started["helper"]["job"]) and spoken[-1] == ("agent", agent["helper"]["report"])
     events = [change["event"] for change in world.run("log", 1)]
     assert (events[0], events[-1], events.count("waiting")) == ("turn-started", "turn-ended", 3)
+
+
+def test_a_message_that_overtakes_a_question_costs_it_no_answer(world, runtime):
+    world.dispatch(runtime, "ask")
+    question = world.question()
+    assert world.run("say", 1, "Meanwhile " + script(runtime, "say Noted."))["outcome"] == "delivered"
+    time.sleep(1)
+    assert world.helper()["waiting_for"] == "question"
+    world.run("question", "answer", question["id"], "Mauve")
+    until("both", lambda: "Mauve" in world.heard(runtime) and "Meanwhile" in world.heard(runtime))
+    assert world.settled()["helper"]["ending"] == "replied" and world.heard(runtime).count("Mauve") == 1
 
 
 def test_say_while_working_asleep_and_died(world, runtime):
@@ -221,7 +232,7 @@ def test_a_refused_dispatch_leaves_nothing(world, runtime):
     refusal = world.refusal(*start, "no-such-model")
     assert MODELS[runtime] in refusal and "--unlisted-model" in refusal
     assert world.run("status", "--all")["agents"] == [] and world.run("log") == []
-    assert not list((HOME / ".local/share/turnminder/worktrees").iterdir())
+    assert not list((DATA / "worktrees").iterdir())
     assert (
         world.call(
             "--json", *start, "mock/own-model" if runtime == "pi" else "own-model", "--unlisted-model"

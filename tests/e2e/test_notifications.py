@@ -10,7 +10,7 @@ import pytest
 
 from rig.desktop import desk, note, notes, press, start_tray, tray, windows, withdrawn
 from rig.terminals import Terminal, tmux
-from rig.world import HOME, Watch, processes, running, script, until
+from rig.world import DATA, HOME, Watch, processes, running, script, until
 
 FULL = ["--access", "full"]
 
@@ -242,4 +242,4 @@ def test_on_notice_gets_each_notice_once_and_holds_nothing_up(world):
     third = Watch()
     time.sleep(1)
     assert len(log.read_text().splitlines()) == 2 and third.of("notice") == []
-    assert "secret" not in (HOME / ".local/share/turnminder/turnminder.log").read_text()
+    assert "secret" not in (DATA / "turnminder.log").read_text()

@@ -2,6 +2,7 @@
 
 import json
 import os
+import sqlite3
 import subprocess
 import threading
 import time
@@ -10,6 +11,7 @@ from pathlib import Path
 from rig.mocks import claude, codex, pi
 
 HOME = Path.home()
+DATA = HOME / ".local/share/turnminder"
 RUNTIMES = ["claude", "codex", "pi"]
 MODELS = {"claude": "sonnet", "codex": "gpt-6.3-astra", "pi": "mock-1"}
 
@@ -48,6 +50,10 @@ def processes():
 
 def running(command):
     return [process["pid"] for process in processes() if process["argv"] == command.split()]
+
+
+def store_is_whole():
+    return sqlite3.connect(DATA / "store.sqlite").execute("pragma integrity_check").fetchone() == ("ok",)
 
 
 def git(folder, *arguments):

@@ -149,7 +149,7 @@ impl Keeper {
             let format = turnminder_runtimes::named(&helper.engine.runtime)?.about().format;
             Transcript::new(path, format, Depth::Whole).catch_up_with(&mut |entry| heard.note(entry));
         }
-        let in_history = |letter: &Letter| heard.take(&letter_key(helper, letter), &letter.text, letter.handed);
+        let in_history = |letter: &Letter| heard.take(&letter_key(helper, letter), letter);
         self.core.apply(|team, now| team.recover_letters(self.number, in_history, now))
     }
 

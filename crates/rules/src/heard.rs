@@ -1,10 +1,18 @@
-//! The messages that a transcript holds, to tell which letters an agent had taken in before it died.
+//! The messages and answers that a transcript holds, to tell which letters an agent had taken in before it died.
 
 use crate::Time;
 use crate::digest::{Entry, Fact};
+use crate::question::{AskKind, DENIED};
+use crate::team::Letter;
 
 #[derive(Debug, Default)]
-pub struct Heard(Vec<Message>);
+pub struct Heard {
+    messages: Vec<Message>,
+    /// The ids of the calls that asked a question.
+    questions: Vec<String>,
+    /// The results that hold an answer or a denial.
+    answers: Vec<(Option<Time>, String)>,
+}
 
 #[derive(Debug)]
 struct Message {
@@ -20,25 +28,38 @@ impl Heard {
         let (text, key, is_unconfirmed) = match fact {
             Fact::Input(text) => (text, None, true),
             Fact::Prompt { text, key } => {
-                self.0.pop_if(|last| last.is_unconfirmed && opening(&last.text) == opening(text));
+                self.messages.pop_if(|last| last.is_unconfirmed && opening(&last.text) == opening(text));
                 (text, key.clone(), false)
+            }
+            Fact::Called(call) if call.ask.as_ref().is_some_and(|ask| ask.kind == AskKind::Question) => {
+                return self.questions.push(call.id.clone());
+            }
+            Fact::Returned { id, failed, output }
+                if output.contains(DENIED) || (!failed && self.questions.contains(id)) =>
+            {
+                return self.answers.push((*at, output.clone()));
             }
             _ => return,
         };
-        self.0.push(Message { at: *at, text: text.clone(), key, is_unconfirmed });
+        self.messages.push(Message { at: *at, text: text.clone(), key, is_unconfirmed });
     }
 
-    /// Whether a letter that was handed over at `handed` is there. Each message stands for one letter only.
-    pub fn take(&mut self, key: &str, text: &str, handed: Option<Time>) -> bool {
-        let by_key = self.0.iter().position(|message| message.key.as_deref() == Some(key));
+    /// Whether a letter that was handed over under `key` is there. Each message stands for one letter only.
+    pub fn take(&mut self, key: &str, letter: &Letter) -> bool {
+        let (text, handed) = (&letter.text, letter.handed);
+        if let Some(words) = &letter.echo {
+            let has_words = |output: &str| words.iter().all(|word| output.contains(word));
+            return self.answers.extract_if(.., |(at, output)| *at >= handed && has_words(output)).next().is_some();
+        }
+        let by_key = self.messages.iter().position(|message| message.key.as_deref() == Some(key));
         let by_text =
-            || self.0.iter().position(|message| message.at >= handed && opening(&message.text) == opening(text));
+            || self.messages.iter().position(|message| message.at >= handed && opening(&message.text) == opening(text));
         if let Some(index) = by_key.or_else(by_text) {
-            self.0.remove(index);
+            self.messages.remove(index);
             return true;
         }
         // A runtime may join the messages that queue up, a line apart, under the key of the last.
-        let mut later = self.0.iter_mut().filter(|message| message.at >= handed && message.key.is_some());
+        let mut later = self.messages.iter_mut().filter(|message| message.at >= handed && message.key.is_some());
         later.any(|message| remove_lines(&mut message.text, &format!("{text}\n")))
     }
 }

@@ -10,6 +10,7 @@ pub const ALLOW: &str = "Allow";
 pub const ALLOW_FOR_HELPER: &str = "Allow for this helper";
 pub const ALLOW_FOR_PROJECT: &str = "Always in this project";
 pub const DENY: &str = "Deny";
+pub const DENIED: &str = "The person said no";
 const APPROVE: &str = "Approve";
 const KEEP_PLANNING: &str = "Keep planning";
 
@@ -85,6 +86,17 @@ pub enum Scope {
     Once,
     Helper,
     Project,
+}
+
+impl Answer {
+    /// What the model reads of it, whatever else its runtime puts around that.
+    pub fn words(&self) -> Vec<String> {
+        match self {
+            Answer::Chosen(chosen) => chosen.concat(),
+            Answer::Deny(reason) => vec![denial(reason)],
+            Answer::Allow(_) => Vec::new(),
+        }
+    }
 }
 
 impl Part {
@@ -186,7 +198,7 @@ impl Ask {
 /// What the model reads after a no.
 pub fn denial(reason: &str) -> String {
     match reason {
-        "" => "The person said no.".into(),
-        _ => format!("The person said no: {reason}"),
+        "" => format!("{DENIED}."),
+        _ => format!("{DENIED}: {reason}"),
     }
 }

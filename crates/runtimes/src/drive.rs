@@ -86,6 +86,8 @@ pub enum Event {
         ask: Ask,
     },
     Withdrawn(String),
+    /// The model has moved on from this request, so its answer has to go as a message.
+    Released(String),
     Tokens(u64),
     /// A request to the provider failed, and the runtime is trying again.
     Retrying(String),

@@ -27,6 +27,8 @@ pub struct Letter {
     /// When it became part of the conversation.
     pub heard: Option<Time>,
     pub attempts: u32,
+    /// For an answer that went to its request just before a death: the words in the call's result, if it got there.
+    pub echo: Option<Vec<String>>,
 }
 
 impl Letter {
@@ -147,15 +149,28 @@ impl Team {
         let wakes = !to.number().and_then(|number| self.helpers.get(&number)).is_some_and(halted);
         self.desk.last_letter += 1;
         let id = self.desk.last_letter;
-        let letter =
-            Letter { id, from, to, kind, text, at, wakes, handed: None, accepted: false, heard: None, attempts: 0 };
+        let letter = Letter {
+            id,
+            from,
+            to,
+            kind,
+            text,
+            at,
+            wakes,
+            handed: None,
+            accepted: false,
+            heard: None,
+            attempts: 0,
+            echo: None,
+        };
         self.letters.insert(id, letter);
         id
     }
 
-    pub(super) fn post_to_inbox(&mut self, from: Party, to: Party, kind: LetterKind, text: String, at: Time) {
+    pub(super) fn post_to_inbox(&mut self, from: Party, to: Party, kind: LetterKind, text: String, at: Time) -> u32 {
         let id = self.post(from, to, kind, text, at);
         self.letters.entry(id).and_modify(|letter| letter.wakes = false);
+        id
     }
 
     pub fn inbox(&self, party: &Party) -> impl Iterator<Item = &Letter> {

@@ -91,10 +91,33 @@ impl Team {
         self.add_question(asked);
     }
 
-    pub fn withdraw(&mut self, number: u32, request: &str) {
-        let withdrawn =
-            |asked: &Asked| asked.agent == Party::Helper(number) && asked.request.as_deref() == Some(request);
-        self.questions.retain(|_, asked| !withdrawn(asked) || asked.forwarded.is_some());
+    /// The runtime no longer wants an answer. One that has been given already still reaches the helper.
+    pub fn withdraw(&mut self, number: u32, request: &str, now: Time) {
+        let Some(asked) = self.unforwarded(number, request).map(|asked| asked.clone()) else { return };
+        self.questions.remove(&asked.id);
+        if let Some(answer @ Answer::Chosen(_)) = &asked.answer {
+            self.mail_answer(Party::Person, &asked, answer, now);
+        }
+    }
+
+    /// The helper has moved on from a request, and takes its answer as a message.
+    pub fn release(&mut self, number: u32, request: &str, now: Time) {
+        match self.unforwarded(number, request) {
+            Some(asked) if asked.answer.is_none() => asked.request = None,
+            _ => self.withdraw(number, request, now),
+        }
+    }
+
+    fn unforwarded(&mut self, number: u32, request: &str) -> Option<&mut Asked> {
+        let mut own = self.questions.values_mut().filter(|asked| asked.agent == Party::Helper(number));
+        own.find(|asked| asked.request.as_deref() == Some(request) && asked.forwarded.is_none())
+    }
+
+    fn mail_answer(&mut self, from: Party, asked: &Asked, answer: &Answer, now: Time) {
+        // The work that waited for this answer is still to be reported.
+        let helper = asked.agent.number().and_then(|number| self.helpers.get_mut(&number));
+        helper.into_iter().for_each(|helper| helper.owes_reply = true);
+        self.post(from, asked.agent.clone(), LetterKind::Answer, asked.ask.retell(answer), now);
     }
 
     /// The first answer wins. Returns the question as answered.
@@ -134,15 +157,7 @@ impl Team {
             },
             _ if asked.request.is_none() => {
                 self.questions.remove(&id);
-                // The work that waited for this answer is still to be reported.
-                self.helper_mut(number)?.owes_reply = true;
-                self.post(
-                    caller.party.clone(),
-                    asked.agent.clone(),
-                    LetterKind::Answer,
-                    asked.ask.retell(&answer),
-                    now,
-                );
+                self.mail_answer(caller.party.clone(), &asked, &answer, now);
             }
             _ => {}
         }
@@ -159,14 +174,18 @@ impl Team {
                 None if ending == Ending::Died || (ending == Ending::Replied && asked.request.is_none()) => {
                     self.questions.insert(asked.id, Asked { request: None, ..asked });
                 }
-                Some(answer) if ending == Ending::Died && asked.forwarded.is_none() => {
+                Some(answer)
+                    if asked.forwarded.is_none() && (ending == Ending::Died || matches!(answer, Answer::Chosen(_))) =>
+                {
                     let granted = matches!(answer, Answer::Allow(_)).then(|| asked.subject());
                     self.helpers.entry(number).and_modify(|helper| helper.single_grants.extend(granted));
-                    self.post(Party::Person, party.clone(), LetterKind::Answer, asked.ask.retell(answer), now);
+                    self.mail_answer(Party::Person, &asked, answer, now);
                 }
                 // It may have died before writing the answer down. A yes is not repeated: the command may have run.
                 Some(answer) if ending == Ending::Died && !matches!(answer, Answer::Allow(_)) => {
-                    self.post_to_inbox(Party::Person, party.clone(), LetterKind::Answer, asked.ask.retell(answer), now);
+                    let (text, echo) = (asked.ask.retell(answer), Some(answer.words()));
+                    let id = self.post_to_inbox(Party::Person, party.clone(), LetterKind::Answer, text, now);
+                    self.letters.entry(id).and_modify(|letter| (letter.handed, letter.echo) = (asked.forwarded, echo));
                 }
                 _ => {}
             }

@@ -11,6 +11,8 @@ use crate::conversation::Conversation;
 use crate::drive::{Driver, Event, Job, MCP_NAME, Mark, Offers, Out, Running};
 use crate::json::ValueExt;
 
+const NOT_YET: &str = "(Not answered yet. The answer will come as a message.)";
+
 #[derive(Default)]
 pub struct AppServer {
     job: Job,
@@ -29,6 +31,8 @@ pub struct AppServer {
     commands: BTreeMap<String, Command>,
     tokens: HashMap<String, u64>,
     subagents: BTreeSet<String>,
+    /// The keys of the messages that are not in the conversation yet.
+    unheard: BTreeSet<String>,
 }
 
 struct Command {
@@ -71,11 +75,25 @@ impl AppServer {
         }
     }
 
+    /// A message cuts in on a script that waits for an answer, and the model may never read that script's result.
+    fn release_questions(&mut self, out: &mut Out) {
+        let is_own =
+            |request: &Value| request["method"] == requests::QUESTION && request["params"]["threadId"] == self.thread;
+        for (id, request) in self.requests.extract_if(|_, request| is_own(request)) {
+            let not_yet = vec![vec![NOT_YET.into()]; request["params"].items("questions").len()];
+            out.send(requests::reply(&request, &Answer::Chosen(not_yet)));
+            out.tell(Event::Released(id));
+        }
+    }
+
     fn hear_reply(&mut self, message: &Value, out: &mut Out) {
         let Some(purpose) = self.calls.remove(&message.number("id")) else { return };
         let result = &message["result"];
         match (purpose, message["error"].some_text("message")) {
-            (Purpose::Say(key), Some(cause)) => out.tell(Event::Rejected { key, cause }),
+            (Purpose::Say(key), Some(cause)) => {
+                self.unheard.remove(&key);
+                out.tell(Event::Rejected { key, cause });
+            }
             (Purpose::Say(key), None) => out.tell(Event::Accepted(key)),
             (Purpose::Initialize | Purpose::Thread, Some(cause)) => out.tell(Event::Failed(cause)),
             (Purpose::Initialize, None) => {
@@ -131,6 +149,9 @@ impl AppServer {
         self.commands.entry(item.to_owned()).and_modify(|command| command.awaits_approval = true);
         self.requests.insert(request["id"].to_string(), request.clone());
         out.tell(Event::Asked { request: Some(request["id"].to_string()), ask });
+        if !self.unheard.is_empty() {
+            self.release_questions(out);
+        }
     }
 
     fn hear_notification(&mut self, method: &str, params: &Value, out: &mut Out) {
@@ -149,6 +170,7 @@ impl AppServer {
             "turn/completed" => {
                 self.turns.remove(thread);
                 if thread == self.thread {
+                    self.unheard.clear();
                     let failure = params["turn"]["error"].some_text("message");
                     self.result = Some(failure.map_or_else(|| Ok(self.report.clone()), Err));
                 }
@@ -202,7 +224,10 @@ impl AppServer {
         match (item.text("type"), requests::open_questions(&item["questions"])) {
             ("agentMessage", Some(ask)) => out.tell(Event::Asked { request: None, ask }),
             ("agentMessage" | "plan", None) if thread == self.thread => item.text("text").clone_into(&mut self.report),
-            ("userMessage", _) => out.events.extend(item.some_text("clientId").map(Event::Heard)),
+            ("userMessage", _) => {
+                self.unheard.remove(item.text("clientId"));
+                out.events.extend(item.some_text("clientId").map(Event::Heard));
+            }
             _ => {}
         }
     }
@@ -261,6 +286,8 @@ impl Driver for AppServer {
 
     // On a busy thread, this steers the running turn.
     fn say(&mut self, key: &str, text: &str, out: &mut Out) {
+        self.release_questions(out);
+        self.unheard.insert(key.to_owned());
         let params = json!({"threadId": self.thread, "input": requests::input(text), "clientUserMessageId": key});
         self.call(Purpose::Say(key.to_owned()), "turn/start", params, out);
     }

@@ -8,6 +8,7 @@ use turnminder_rules::question::{Answer, Ask, Part};
 use crate::json::{ValueExt, diff, pretty};
 
 pub const FILE_CHANGE: &str = "item/fileChange/requestApproval";
+pub const QUESTION: &str = "item/tool/requestUserInput";
 
 pub fn initialize() -> Value {
     let client = json!({"name": "turnminder", "version": env!("CARGO_PKG_VERSION")});
@@ -56,7 +57,7 @@ pub fn ask(request: &Value, item: &Value, cwd: &Path) -> Option<Ask> {
         "item/permissions/requestApproval" => {
             Ask::permission("Have more permissions for this turn", Some(pretty(&params["permissions"])))
         }
-        "item/tool/requestUserInput" => blocking_questions(params),
+        QUESTION => blocking_questions(params),
         "mcpServer/elicitation/request" => match form_fields(params).as_slice() {
             [] => Ask::permission(
                 params.text("message"),
@@ -89,7 +90,7 @@ pub fn reply(request: &Value, answer: &Answer) -> Value {
     let chosen = if let Answer::Chosen(chosen) = answer { chosen.as_slice() } else { &[] };
     let decision = if yes { "accept" } else { "decline" };
     let result = match request.text("method") {
-        "item/tool/requestUserInput" => {
+        QUESTION => {
             let pairs = params.items("questions").iter().zip(chosen);
             json!({"answers": pairs.map(|(question, words)| (question.text("id"), json!({"answers": words}))).collect::<Value>()})
         }

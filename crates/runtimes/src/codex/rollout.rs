@@ -17,7 +17,7 @@ lazy_struct!("snake_case" Line { kind = "type", timestamp, payload });
 lazy_struct!("snake_case" Payload {
     kind = "type", item, turn_id, role, name, namespace, call_id, input, arguments, error, info, cwd, model, thread_settings,
     sandbox_policy, model_context_window, id, session_id, usage, response_id, attached_thread, forked_from_id,
-    content,
+    content, output,
 });
 lazy_struct!("snake_case" Item {
     kind = "type", id, client_id, content, text, questions, command, status, aggregated_output, changes, server, tool, query,
@@ -81,7 +81,9 @@ fn parse(text: &str, entries: &mut Vec<Entry>) -> bool {
             call(&payload).into_iter().for_each(|call| add(Fact::Called(call)));
         }
         ("response_item", "custom_tool_call_output" | "function_call_output") => {
-            add(Fact::Returned { id: payload.call_id.word().into(), failed: false, output: String::new() });
+            // What a command printed is in its item, so only the answers to a question are wanted from here.
+            let output = if text.contains(r#"\"answers\""#) { payload.output.prose() } else { String::new() };
+            add(Fact::Returned { id: payload.call_id.word().into(), failed: false, output });
         }
         ("response_item", "message") if payload.role.word() == "user" => {
             add(Fact::Input(payload.content.value()[0].text("text").to_owned()));

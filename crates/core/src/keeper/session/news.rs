@@ -42,7 +42,8 @@ impl Session<'_> {
                 team.end_turn(number, Ending::Refused, Some(cause.clone()), now);
             }
             News::Event(Event::Asked { request, ask }) => team.ask(number, request.clone(), ask.clone(), settings, now),
-            News::Event(Event::Withdrawn(request)) => team.withdraw(number, request),
+            News::Event(Event::Withdrawn(request)) => team.withdraw(number, request, now),
+            News::Event(Event::Released(request)) => team.release(number, request, now),
             News::Event(Event::Tokens(tokens)) => team.spend(number, *tokens, Duration::ZERO, now),
             News::Event(_) => {}
             News::Struck(strike) => {
