@@ -2,6 +2,8 @@
 
 #![no_main]
 
+use std::io::Write;
+
 use turnminder_runtimes::RUNTIMES;
 use turnminder_runtimes::transcript::{Depth, Transcript};
 
@@ -10,8 +12,11 @@ libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     let formats = RUNTIMES.map(|runtime| runtime.about().format);
     let open = |depth| formats.map(|format| Transcript::new(path.clone(), format, depth));
     let mut transcripts = [open(Depth::Glance), open(Depth::Recent)];
-    for length in [bytes.len() / 2, bytes.len()] {
-        std::fs::write(&path, &bytes[..length]).expect("a scratch file");
+    // Some file systems flush a file that is written over, which would take most of the time.
+    let _ = std::fs::remove_file(&path);
+    let mut file = std::fs::File::create(&path).expect("a scratch file");
+    for half in <[&[u8]; 2]>::from(bytes.split_at(bytes.len() / 2)) {
+        file.write_all(half).expect("room for it");
         for transcript in transcripts.iter_mut().flatten() {
             transcript.catch_up();
             transcript.digest.doing();

@@ -18,6 +18,7 @@ libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     let core = Core::new(Role::Command).expect("a home");
     let config = &core.places().config;
     config.parent().map(std::fs::create_dir_all);
+    let _ = std::fs::remove_file(config);
     std::fs::write(config, bytes).expect("a scratch file");
     core.settings();
 });
