@@ -19,7 +19,7 @@ def compare_status(label, count):
     report(f"{label}: status --json, peak memory", peak_memory(*STATUS), "MiB")
     for name, rival in (("abtop --json", abtop("--json")), ("claude agents --json", ["claude", "agents", "--json"])):
         theirs = milliseconds(command(*rival), 5)
-        report(f"{label}: {name}, {theirs / ours:.0f} times ours", theirs, "ms")
+        report(f"{label}: {name}, {theirs / ours:.3g} times ours", theirs, "ms")
 
 
 def snapshot():
