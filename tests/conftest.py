@@ -57,6 +57,16 @@ def pytest_collection_modifyitems(items):
         items[:] = [InSeal.from_parent(item.parent, name=item.name, test=item) for item in items]
 
 
+@pytest.hookimpl(wrapper=True)
+def pytest_cmdline_main():
+    status = yield
+    # Python can crash as it shuts down around the mocks' threads, which the seal ends anyway.
+    if SEALED:
+        sys.stdout.flush()
+        os._exit(status)
+    return status
+
+
 @pytest.fixture
 def world():
     assert SEALED
