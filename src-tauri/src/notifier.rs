@@ -7,8 +7,8 @@ use std::time::Duration;
 use tauri::{AppHandle, Manager};
 use turnminder_core::teller::{Channel, Teller};
 use turnminder_core::watcher::View;
-use turnminder_core::{Core, has_focus};
-use turnminder_rules::action::{Delivery, Done, Target};
+use turnminder_core::{Core, failure, has_focus};
+use turnminder_rules::action::{Done, Target};
 use turnminder_rules::notice::{Notice, NoticeKind, Pane, Press};
 use turnminder_rules::screen::{Screen, Slot, Step};
 use turnminder_rules::team::Caller;
@@ -66,6 +66,12 @@ struct Worker {
     view: View,
 }
 
+impl Card {
+    fn plain(title: String, words: &str) -> Card {
+        Card { title, text: text::line(words, 300), ..Card::default() }
+    }
+}
+
 impl Notifier {
     pub fn start(app: &AppHandle) -> Notifier {
         let (sender, inputs) = channel();
@@ -90,6 +96,11 @@ impl Notifier {
 
     pub fn show(&self, view: &View) {
         let _ = self.0.send(Input::View(view.clone()));
+    }
+
+    /// For an action whose window was closed before it failed. It is about no agent, so a click opens the list.
+    pub fn tell_failure(&self, cause: &str) {
+        let _ = self.0.send(Input::Outcome(String::new(), Card::plain("What you sent did not work".into(), cause)));
     }
 
     /// Takes everything off the screen, where its buttons would do nothing once we have gone.
@@ -230,18 +241,14 @@ impl Worker {
                     }
                 };
             let _ = act(seen);
-            let (title, words) = match act(action) {
-                Err(error) => (format!("{label} did not work"), format!("{error:#}")),
-                Ok(Reply::Done(Done { outcome: Some(Delivery::Failed), message, .. })) => {
-                    (format!("{label} did not work"), message)
-                }
+            let (title, words) = match act(action).map_err(failure).and_then(Reply::unless_failed) {
+                Err(failure) => (format!("{label} did not work"), failure.message),
                 Ok(Reply::Done(Done { place: Some(place), .. })) => {
                     ("Its window cannot be raised".into(), format!("It is {place}."))
                 }
                 Ok(_) => return,
             };
-            let _ =
-                sender.send(Input::Outcome(agent, Card { title, text: text::line(&words, 300), ..Card::default() }));
+            let _ = sender.send(Input::Outcome(agent, Card::plain(title, &words)));
         });
     }
 }

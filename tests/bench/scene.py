@@ -3,6 +3,7 @@
 import random
 import shutil
 
+from bench import mixed
 from bench.fleet import Fleet
 from bench.measure import command
 from rig.world import HOME, processes
@@ -13,6 +14,16 @@ chance = random.Random(0)
 
 def fleet(live=50, old=2000, size=2 << 20, home=HOME):
     return Fleet(home).build(live, old, size)
+
+
+def mixed_fleet(live, old, size=2 << 20):
+    """A third of each on every runtime, in the same projects."""
+    entries = fleet(live - 2 * (live // 3), old - 2 * (old // 3), size)
+    for make in (mixed.codex, mixed.pi):
+        for index in range(old // 3):
+            make(entries[index % len(entries)]["cwd"], 12000, live=False)
+        for entry in entries[: live // 3]:
+            make(entry["cwd"], size, live=True)
 
 
 def abtop(*arguments):

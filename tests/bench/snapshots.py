@@ -5,10 +5,9 @@ import subprocess
 import time
 from pathlib import Path
 
-from bench import mixed
 from bench.fleet import FILLER, Transcript
 from bench.measure import command, milliseconds, peak_memory, report
-from bench.scene import abtop, fleet
+from bench.scene import abtop, fleet, mixed_fleet
 
 STATUS = ["turnminder", "status", "--json"]
 
@@ -30,16 +29,6 @@ def snapshot():
 def snapshot_large():
     fleet(500, 20000)
     compare_status("500 live, 20,000 old", 500)
-
-
-def mixed_fleet(live, old):
-    """A third of each on every runtime, in the same projects."""
-    entries = fleet(live - 2 * (live // 3), old - 2 * (old // 3))
-    for make in (mixed.codex, mixed.pi):
-        for index in range(old // 3):
-            make(entries[index % len(entries)]["cwd"], 12000, live=False)
-        for entry in entries[: live // 3]:
-            make(entry["cwd"], 2 << 20, live=True)
 
 
 def snapshot_mixed():

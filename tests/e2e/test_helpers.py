@@ -55,8 +55,9 @@ def test_question_permissions_and_report(world, runtime):
 def test_a_message_that_overtakes_a_question_costs_it_no_answer(world, runtime):
     world.dispatch(runtime, "ask")
     question = world.question()
-    assert world.run("say", 1, "Meanwhile " + script(runtime, "say Noted."))["outcome"] == "delivered"
-    time.sleep(1)
+    for word in ("First ", "Meanwhile "):
+        assert world.run("say", 1, word + script(runtime, "say Noted."))["outcome"] == "delivered"
+        time.sleep(1)
     assert world.helper()["waiting_for"] == "question"
     world.run("question", "answer", question["id"], "Mauve")
     until("both", lambda: "Mauve" in world.heard(runtime) and "Meanwhile" in world.heard(runtime))

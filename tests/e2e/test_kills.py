@@ -127,3 +127,21 @@ def test_kills_during_dispatch_take_and_finish_lose_no_file(world):
     until(lambda: f"no process in {ours()}", lambda: not ours())
     assert len(git(world.project, "worktree", "list").splitlines()) == 1 and store_is_whole()
     assert len(git(world.project, "log", "--oneline").splitlines()) == KILLS // 6 + 1
+
+
+@pytest.mark.parametrize("runtime", RUNTIMES)
+@pytest.mark.parametrize(
+    ("step", "answer"),
+    [("ask", 'Use "Mauve"\nplease'), ("escalate touch /home/user/no", "deny Mauve")],
+    ids=["ask", "deny"],
+)
+def test_an_answer_just_before_a_death_is_heard_once(world, runtime, step, answer):
+    world.dispatch(runtime, step, "hang")
+    world.run("question", "answer", world.question()["id"], answer)
+    transcript = Path(until("the transcript", lambda: world.run("show", 1).get("transcript")))
+    until("the answer", lambda: "Mauve" in world.heard(runtime) and "Mauve" in transcript.read_text())
+    kill(world.helper()["pid"])
+    until("its death", lambda: world.helper()["helper"].get("ending") == "died")
+    world.run("say", 1, script(runtime, "say Over."))
+    until("its reply", lambda: world.settled()["helper"].get("report") == "Over.")
+    assert world.heard(runtime).count("Mauve") == 1

@@ -304,3 +304,13 @@ def test_a_dispatch_that_is_stopped_while_it_starts_says_so(world):
         assert "stopped while it was starting" in refusal.result() and not running("sleep 940")
     world.run("helper", "finish", "ada")
     assert len(git(world.project, "worktree", "list").splitlines()) == 1 and git(world.project, "branch") == "* main"
+
+
+def test_the_watchdogs_message_costs_a_codex_question_no_answer(world):
+    # The watchdog quotes the command, whose keyword has the mock move on from its question.
+    steps = ["SPAWN RUN sleep 955; echo SAY moved", "ask", "say Over."]
+    world.dispatch("codex", *steps, flags=["--access", "full", "--bash-timeout", "5s"])
+    question = world.question()
+    until("the watchdog's message", lambda: "per-command timeout" in json.dumps(world.requests("codex")))
+    world.run("question", "answer", question["id"], "Taupe")
+    until("the answer", lambda: "Taupe" in world.heard("codex"))

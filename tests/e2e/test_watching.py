@@ -1,11 +1,13 @@
 """What is shown of peers beyond their state, and that watching them changes nothing."""
 
 import json
+import os
 import subprocess
 import time
 
 import pytest
 
+from bench.scene import mixed_fleet
 from rig.codex_daemon import Daemon
 from rig.situations.following import Follower
 from rig.situations.stage import settle
@@ -131,3 +133,16 @@ def test_nothing_is_written_in_a_runtimes_home(world):
     world.run("status", "--all"), world.run("log")
     watch.stop()
     assert {path for path, _ in stamps().items() ^ before.items()} == set()
+
+
+def test_a_large_fleet_reads_the_same_on_several_cores_as_on_one():
+    mixed_fleet(165, 30, 20000)
+    time.sleep(2)
+
+    def states(*before):
+        agents = json.loads(subprocess.check_output([*before, "turnminder", "status", "--json"]))["agents"]
+        return [[agent.get(key) for key in ("id", "activity", "cwd", "session", "last_words")] for agent in agents]
+
+    several = states()
+    assert len(several) == 165 and {activity for _, activity, *_ in several} == {"working", "idle"}
+    assert several == states("taskset", "--cpu-list", str(min(os.sched_getaffinity(0))))

@@ -4,11 +4,11 @@ import json
 
 import pytest
 
-from rig.desktop import desk, press
+from rig.desktop import desk, note, press
 from rig.host import Host
 from rig.terminals import Terminal
 from rig.window import ENTER, ESCAPE, Window, row
-from rig.world import MODELS, running, script, until
+from rig.world import HOME, MODELS, running, script, until
 
 pytestmark = pytest.mark.desktop
 ADA = row("helper:1")
@@ -175,3 +175,33 @@ def test_a_peers_terminal_is_asked_for(world):
     window.open(f"claude:{terminal.session}")
     window.press("Go to terminal")
     window.see("body", "tmux attach")
+
+
+def test_a_dispatch_goes_on_when_the_window_closes(world):
+    def dispatch_and_close(setup):
+        world.settings(f'[projects."{world.project}"]\nsetup = "until [ -e {HOME}/go ]; do sleep 0.1; done; {setup}"')
+        window.press("Full")
+        window.press("Dispatch")
+        until("its set-up", lambda: running("sleep 0.1"))
+        window.close()
+        (HOME / "go").touch()
+
+    def reopen():
+        (HOME / "go").unlink()
+        window.click_tray()
+        window.attach()
+        window.press("New helper")
+        window.see(".note", "Edits its own folder")
+        return window.texts("textarea")[0]
+
+    world.settings(f'[projects."{world.project}"]')
+    window, job = Window(), script("claude", "say Done.")
+    window.press("New helper")
+    window.type("Job", job)
+    window.see("form", "api")
+    dispatch_and_close("echo no room; false")
+    assert "no room" in note("did not work")["body"]
+    assert reopen() == job
+    dispatch_and_close("true")
+    note("has reported")
+    assert reopen() == ""

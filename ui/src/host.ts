@@ -3,10 +3,11 @@
 import type { Action, Delta, Failure, Fleet, Pane, Reply } from "./model";
 
 export type Open = { agent: string | null; pane: Pane };
-export type Start = { fleet: Fleet; drafts: string | null; open: Open | null };
+export type Drafts = [key: string, text: string][];
+export type Start = { fleet: Fleet; drafts: Drafts; open: Open | null };
 export type Value<Kind extends Reply["reply"]> = Values[Kind];
 type Values = { [Each in Reply as Each["reply"]]: Each["value"] };
-export type News = { delta: Delta } | { open: Open };
+export type News = { delta: Delta } | { open: Open } | { spent: string[] };
 
 declare const __TAURI__: {
   core: {
@@ -20,9 +21,9 @@ export function start(hear: (news: News) => void): Promise<Start> {
   return __TAURI__.core.invoke("start", { listener: new __TAURI__.core.Channel(hear) });
 }
 
-/** Rejects with a `Failure`. */
-export function act(action: Action): Promise<Reply> {
-  return __TAURI__.core.invoke("act", { action });
+/** Rejects with a `Failure`. If it goes well, the drafts in `spent` are no longer kept. */
+export function act(action: Action, spent: string[] = []): Promise<Reply> {
+  return __TAURI__.core.invoke("act", { action, spent });
 }
 
 /** An action whose kind of reply is known. */
@@ -32,7 +33,7 @@ export async function query<Kind extends Reply["reply"]>(kind: Kind, action: Act
   return reply.value as Value<Kind>;
 }
 
-export function keepDrafts(drafts: string): Promise<void> {
+export function keepDrafts(drafts: Drafts): Promise<void> {
   return __TAURI__.core.invoke("keep_drafts", { drafts });
 }
 

@@ -6,14 +6,15 @@ import { asFailure, type News, start } from "./host";
 import { onKeyDown } from "./keys";
 import { point } from "./list/layout";
 import { Pending } from "./parts/Buttons";
-import { restoreDrafts } from "./state/drafts";
+import { clearDrafts, restoreDrafts } from "./state/drafts";
 import { apply } from "./state/fleet";
 import { openPane } from "./state/route";
 import { followLastHour } from "./state/timelines";
 
 function hear(news: News): void {
   if ("delta" in news) apply(news.delta);
-  else openPane(news.open);
+  else if ("open" in news) openPane(news.open);
+  else clearDrafts(news.spent);
 }
 
 async function main(): Promise<void> {

@@ -98,9 +98,8 @@ fn act(core: &Core, action: Action, json: bool) -> Result<()> {
     };
     problems.iter().for_each(|problem| complain(problem));
     let failure = match &reply {
-        Reply::Done(done) if print::is_failed_delivery(&reply) => Some(done.message.as_str()),
         Reply::Waited(waited) if waited.timed_out => Some("timed out; nothing has replied, ended or asked yet"),
-        _ => None,
+        reply => reply.failure(),
     };
     if json {
         say(&print::json(&reply)?)?;

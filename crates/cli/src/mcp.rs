@@ -66,7 +66,7 @@ impl ServerHandler for Server {
         })
         .await;
         Ok(match outcome.map_err(|error| ErrorData::internal_error(error.to_string(), None))? {
-            Ok(reply) if print::is_failed_delivery(&reply) => {
+            Ok(reply) if reply.failure().is_some() => {
                 CallToolResult::error(vec![ContentBlock::text(print::text(&reply))])
             }
             Ok(reply @ Reply::Diff(_)) => CallToolResult::success(vec![ContentBlock::text(print::text(&reply))]),

@@ -6,7 +6,7 @@ mod table;
 use std::time::Duration;
 
 use turnminder_core::doctor::{Check, Verdict};
-use turnminder_rules::action::{Delivery, Diff, Line, Speaker, Waited};
+use turnminder_rules::action::{Diff, Line, Speaker, Waited};
 use turnminder_rules::fleet::word;
 use turnminder_rules::history::{Change, Timeline};
 use turnminder_rules::question::{Part, Question};
@@ -25,10 +25,6 @@ pub fn json(reply: &Reply) -> serde_json::Result<String> {
     }
     let tagged = serde_json::to_string(reply)?;
     serde_json::from_str::<Tagged>(&tagged).map(|tagged| tagged.value.get().to_owned())
-}
-
-pub fn is_failed_delivery(reply: &Reply) -> bool {
-    matches!(reply, Reply::Done(done) if done.outcome == Some(Delivery::Failed))
 }
 
 pub fn text(reply: &Reply) -> String {

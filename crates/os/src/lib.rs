@@ -20,7 +20,7 @@ mod x11;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
-use std::time::SystemTime;
+use std::time::{Duration, SystemTime};
 
 pub use system::{
     EXACT_START, ExitWatch, Socket, adopt_orphans, detach, die_with_parent, focused_window_owner, has_display,
@@ -40,6 +40,13 @@ pub struct Process {
     /// Stopped, as by Ctrl-Z.
     pub suspended: bool,
     pub has_terminal: bool,
+}
+
+impl Process {
+    /// Whether something from `at` is recent enough to be this process's, and not that of an earlier one with its pid.
+    pub fn could_have_written(&self, at: Time) -> bool {
+        at + Duration::from_secs(1) >= self.started
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]

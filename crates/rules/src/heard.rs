@@ -2,7 +2,7 @@
 
 use crate::Time;
 use crate::digest::{Entry, Fact};
-use crate::question::{AskKind, DENIED};
+use crate::question::{AskKind, DENIED, denial};
 use crate::team::Letter;
 
 #[derive(Debug, Default)]
@@ -10,7 +10,7 @@ pub struct Heard {
     messages: Vec<Message>,
     /// The ids of the calls that asked a question.
     questions: Vec<String>,
-    /// The results that hold an answer or a denial.
+    /// What the model was given as an answer or a denial.
     answers: Vec<(Option<Time>, String)>,
 }
 
@@ -25,23 +25,30 @@ struct Message {
 
 impl Heard {
     pub fn note(&mut self, Entry { at, fact }: &Entry) {
+        self.note_answer(*at, fact);
         let (text, key, is_unconfirmed) = match fact {
             Fact::Input(text) => (text, None, true),
             Fact::Prompt { text, key } => {
                 self.messages.pop_if(|last| last.is_unconfirmed && opening(&last.text) == opening(text));
                 (text, key.clone(), false)
             }
-            Fact::Called(call) if call.ask.as_ref().is_some_and(|ask| ask.kind == AskKind::Question) => {
-                return self.questions.push(call.id.clone());
-            }
-            Fact::Returned { id, failed, output }
-                if output.contains(DENIED) || (!failed && self.questions.contains(id)) =>
-            {
-                return self.answers.push((*at, output.clone()));
-            }
             _ => return,
         };
         self.messages.push(Message { at: *at, text: text.clone(), key, is_unconfirmed });
+    }
+
+    fn note_answer(&mut self, at: Option<Time>, fact: &Fact) {
+        let answer = match fact {
+            Fact::Called(call) if call.ask.as_ref().is_some_and(|ask| ask.kind == AskKind::Question) => {
+                return self.questions.push(call.id.clone());
+            }
+            Fact::Returned { id, failed: false, output } if self.questions.contains(id) => output.clone(),
+            Fact::Returned { output: text, .. } | Fact::Input(text) if text.contains(DENIED) => text.clone(),
+            // A runtime that only marks the call as declined.
+            Fact::Did { failed: true, .. } => denial(""),
+            _ => return,
+        };
+        self.answers.push((at, answer));
     }
 
     /// Whether a letter that was handed over under `key` is there. Each message stands for one letter only.

@@ -6,6 +6,7 @@ mod extension;
 mod gate;
 mod link;
 mod session;
+mod tools;
 mod watch;
 
 use std::path::{Path, PathBuf};

@@ -10,6 +10,9 @@ use turnminder_core::{Core, locked};
 /// Typing costs one write, and not one for each key.
 const SAVE_DELAY: Duration = Duration::from_millis(500);
 
+/// Keys and texts, the oldest first.
+pub type Drafts = Vec<(String, String)>;
+
 #[derive(Clone)]
 pub struct Keeping {
     file: PathBuf,
@@ -21,7 +24,7 @@ pub struct Keeping {
 pub struct Kept {
     pub size: Option<(f64, f64)>,
     pub position: Option<(f64, f64)>,
-    pub drafts: Option<String>,
+    pub drafts: Drafts,
     #[serde(skip)]
     is_saving: bool,
 }

@@ -12,7 +12,8 @@ use turnminder_rules::notice::Pane;
 use turnminder_rules::team::Caller;
 use turnminder_rules::{Action, Fleet, Reply};
 
-use super::kept::Keeping;
+use super::kept::{Drafts, Keeping};
+use crate::notifier::Notifier;
 
 #[derive(Default)]
 pub struct Page(Mutex<Link>);
@@ -32,6 +33,8 @@ struct Link {
 pub enum News {
     Delta(Delta),
     Open(Open),
+    /// The drafts that an action of an earlier page has used up.
+    Spent(Vec<String>),
 }
 
 #[derive(Serialize)]
@@ -43,7 +46,7 @@ pub struct Open {
 #[derive(Serialize)]
 pub struct Start {
     fleet: Arc<Fleet>,
-    drafts: Option<String>,
+    drafts: Drafts,
     open: Option<Open>,
 }
 
@@ -64,6 +67,10 @@ impl Page {
         let Some(listener) = link.listener.clone() else { return link.pending = Some(wanted) };
         drop(link);
         let _ = listener.send(News::Open(wanted));
+    }
+
+    fn listener(&self) -> Option<Channel<News>> {
+        locked(&self.0).listener.clone()
     }
 
     pub(super) fn close(&self) {
@@ -88,22 +95,35 @@ pub fn start(page: State<Page>, keeping: State<Keeping>, listener: Channel<News>
     Start { fleet: link.fleet.clone(), drafts: keeping.read(|kept| kept.drafts.clone()), open }
 }
 
+/// The window may be closed before the outcome is known, so what must follow from it is done here.
 #[tauri::command]
-pub async fn act(core: State<'_, Core>, action: Action) -> Result<Reply, Failure> {
-    let core = core.inner().clone();
+pub async fn act(app: AppHandle, action: Action, spent: Vec<String>) -> Result<Reply, Failure> {
+    let (core, page) = (app.state::<Core>().inner().clone(), app.state::<Page>());
+    let (asker, is_query) = (page.listener().map(|listener| listener.id()), action.only_reads());
     let done = tauri::async_runtime::spawn_blocking(move || core.act(action, &Caller::PERSON)).await;
-    done.map_err(anyhow::Error::from).flatten().map_err(failure)
+    let outcome = done.map_err(anyhow::Error::from).flatten().map_err(failure).and_then(Reply::unless_failed);
+    let listener = page.listener();
+    let is_unseen = listener.as_ref().is_none_or(|listener| Some(listener.id()) != asker);
+    match &outcome {
+        Ok(_) if !spent.is_empty() => {
+            app.state::<Keeping>().change(|kept| kept.drafts.retain(|(key, _)| !spent.contains(key)));
+            let _ = listener.filter(|_| is_unseen).map(|listener| listener.send(News::Spent(spent)));
+        }
+        Err(failure) if is_unseen && !is_query => app.state::<Notifier>().tell_failure(&failure.message),
+        _ => {}
+    }
+    outcome
 }
 
 #[tauri::command]
-pub fn keep_drafts(keeping: State<Keeping>, drafts: String) {
-    keeping.change(|kept| kept.drafts = Some(drafts));
+pub fn keep_drafts(keeping: State<Keeping>, drafts: Drafts) {
+    keeping.change(|kept| kept.drafts = drafts);
 }
 
 #[tauri::command]
 pub async fn quit(app: AppHandle, stop: bool) -> Result<(), Failure> {
     if stop {
-        act(app.state(), Action::StopAll {}).await?;
+        act(app.clone(), Action::StopAll {}, Vec::new()).await?;
     }
     app.exit(0);
     Ok(())

@@ -6,7 +6,7 @@ import { acts, Buttons, Pending, Refusal } from "../parts/Buttons";
 import { TextField } from "../parts/Fields";
 import { Age } from "../parts/Time";
 import { news, useActing, useQuery } from "../state/acting";
-import { draft, setDraft } from "../state/drafts";
+import { draft } from "../state/drafts";
 import { entries } from "../state/fleet";
 import { capital, duration, figure, label, visible } from "../text";
 
@@ -117,9 +117,7 @@ function Budget({ agent }: { agent: Agent }): JSX.Element {
       max_time: draft(time) || undefined,
     };
     if (budget.max_tokens === undefined && !budget.max_time) return;
-    if (!(await acting.run({ action: "extend", agent: agent.id, ...budget }))) return;
-    setDraft(tokens, "");
-    setDraft(time, "");
+    await acting.run({ action: "extend", agent: agent.id, ...budget }, [tokens, time]);
   };
   return (
     <form class="stack" onSubmit={raise}>

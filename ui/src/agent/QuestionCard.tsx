@@ -16,11 +16,12 @@ type Answering = { question: Question; name: string; isBusy: boolean; answer(ans
 
 export function QuestionCard({ agent, question }: Props): JSX.Element {
   const acting = useActing();
+  const name = `answer ${question.id} ${question.since}`;
   const answering: Answering = {
     question,
-    name: `answer ${question.id} ${question.since}`,
+    name,
     isBusy: acting.isBusy,
-    answer: (answers) => acting.run({ action: "question_answer", question: question.id, answers }),
+    answer: (answers) => acting.run({ action: "question_answer", question: question.id, answers }, [name]),
   };
   const isForm = question.answerable && (partsOf(question).length > 1 || question.multiple);
   return (

@@ -1,7 +1,7 @@
 // Writes to an agent.
 
 import type { JSX } from "preact";
-import type { Agent } from "../model";
+import type { Action, Agent } from "../model";
 import { Refusal } from "../parts/Buttons";
 import { Composer } from "../parts/Fields";
 import { TodoPicker, useHandover } from "../parts/TodoPicker";
@@ -16,14 +16,11 @@ export function sayDraft(agent: Agent): string {
 export function SayBox({ agent, summons, onSaid }: { agent: Agent; summons?: unknown; onSaid?(): void }): JSX.Element {
   const acting = useActing();
   const [typed] = useDraft(sayDraft(agent));
-  const handover = useHandover(`todos ${agent.id}`, agent.host, agent.helper && typed ? agent.project : undefined);
-  const say = async (text: string): Promise<unknown> => {
-    const reply = await acting.run({ action: "say", agent: agent.id, text, todos: handover.picked });
-    if (reply) {
-      handover.pick([]);
-      onSaid?.();
-    }
-    return reply;
+  const todosDraft = `todos ${agent.id}`;
+  const handover = useHandover(todosDraft, agent.host, agent.helper && typed ? agent.project : undefined);
+  const say = async (text: string): Promise<void> => {
+    const action: Action = { action: "say", agent: agent.id, text, todos: handover.picked };
+    if (await acting.run(action, [sayDraft(agent), todosDraft])) onSaid?.();
   };
   const words = `Say to ${label(agent)}`;
   return (

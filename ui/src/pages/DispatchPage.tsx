@@ -1,7 +1,7 @@
 // Hands a job to a new helper.
 
 import type { JSX } from "preact";
-import { useLayoutEffect, useRef } from "preact/hooks";
+import { useLayoutEffect, useRef, useState } from "preact/hooks";
 import { on } from "../host";
 import type { Access, Dispatch } from "../model";
 import { Pending, Refusal } from "../parts/Buttons";
@@ -37,8 +37,14 @@ export function DispatchPage(): JSX.Element {
   const { host, value: choices } = machine;
   const project = useProject(host, choices?.projects ?? []);
   const handover = useHandover("handover", host, choices && project.path);
-  const [[savedAccess, setAccess], [place, setPlace]] = [useDraft("access"), useDraft("place")];
-  const access = (savedAccess || "edit") as Access;
+  const [[savedAccess, saveAccess], [place, setPlace]] = [useDraft("access"), useDraft("place")];
+  // Full access is granted for one job, never by habit, so it is not among the drafts.
+  const [isFull, setFull] = useState(false);
+  const access = (isFull ? "full" : savedAccess || "edit") as Access;
+  const setAccess = (level: string): void => {
+    setFull(level === "full");
+    if (level !== "full") saveAccess(level);
+  };
   const name = usePart(entries, freeName);
   const form = useRef<HTMLFormElement>(null);
   useLayoutEffect(() => form.current?.querySelector("textarea")?.focus(), []);
@@ -52,12 +58,9 @@ export function DispatchPage(): JSX.Element {
       access,
       todos: handover.picked,
     };
-    const reply = await acting.run(on(host, { action: "dispatch", ...order }));
+    const reply = await acting.run(on(host, { action: "dispatch", ...order }), SPENT);
     if (reply?.reply !== "dispatched") return;
-    for (const key of SPENT) setDraft(key, "");
     setDraft(project.name, project.path);
-    // Full access is granted for one job, never by habit.
-    if (access === "full") setAccess("");
     news.set({ text: [`Dispatched ${label(reply.value)}.`, ...(reply.value.notes ?? [])].join("\n") });
     if (route.value.page === "dispatch") route.set({ page: "list" });
   };

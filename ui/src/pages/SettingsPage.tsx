@@ -9,7 +9,7 @@ import { acts, Buttons, Pending, Refusal } from "../parts/Buttons";
 import { Page } from "../parts/Page";
 import { successes, useActing, useQuery } from "../state/acting";
 import { useCell } from "../state/cell";
-import { setDraft, useDraft } from "../state/drafts";
+import { useDraft } from "../state/drafts";
 import { overview } from "../state/fleet";
 import { capital, timeOfDay, visible } from "../text";
 import { HostPicker, useMachine } from "./Pickers";
@@ -99,10 +99,8 @@ function Setting({ setting, onSaved }: { setting: SettingView; onSaved(view: Set
   const name = `setting ${setting.key}`;
   const [typed, setTyped] = useDraft(name);
   const set = async (value: string): Promise<void> => {
-    const reply = await acting.run({ action: "set", key: setting.key, value: value.trim() || undefined });
-    if (reply?.reply !== "settings") return;
-    onSaved(reply.value);
-    setDraft(name, "");
+    const reply = await acting.run({ action: "set", key: setting.key, value: value.trim() || undefined }, [name]);
+    if (reply?.reply === "settings") onSaved(reply.value);
   };
   const commit = (): void => void (typed && set(typed.slice(1)));
   const isSwitch = setting.default === "true" || setting.default === "false";

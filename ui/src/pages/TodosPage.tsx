@@ -24,7 +24,7 @@ export function TodosPage(): JSX.Element {
   const list = choices && project.path ? on(host, { action: "todo_list", project: project.path, all }) : undefined;
   const { value: listed, failure } = useQuery("todos", list, JSON.stringify([local, useCell(successes)]));
   const add = (text: string): Promise<unknown> =>
-    acting.run(on(host, { action: "todo_add", text, project: project.path }));
+    acting.run(on(host, { action: "todo_add", text, project: project.path }), ["todo"]);
   const handOver = (todo: Todo): void => {
     setDraft(project.name, todo.project);
     setDraft("handover", String(todo.id));

@@ -89,18 +89,18 @@ type ComposerProps = {
   isBusy: boolean;
   /** Takes the focus whenever this changes to something true. */
   summons?: unknown;
-  /** Resolves to something true once the text has been accepted. Without it, there is no button. */
-  onSend?(text: string): Promise<unknown>;
+  /** Without it, there is no button. */
+  onSend?(text: string): void;
   verb?: string;
 };
 
-/** A box that grows with its text. Enter sends, and the text stays until it has been accepted. */
+/** A box that grows with its text. Enter sends, and the text stays until an action has spent it. */
 export function Composer({ label, hint, draft, isBusy, summons, onSend, verb = "Send" }: ComposerProps): JSX.Element {
   const [text, setText] = useDraft(draft);
   const box = useRef<HTMLTextAreaElement>(null);
   useLayoutEffect(() => void (summons && box.current?.focus()), [summons]);
-  const send = async (): Promise<void> => {
-    if (text.trim() && (await onSend?.(text))) setText("");
+  const send = (): void => {
+    if (text.trim()) onSend?.(text);
   };
   const onKeyDown = (event: KeyboardEvent): void => {
     if (event.key !== "Enter" || event.shiftKey || event.isComposing || !onSend) return;

@@ -4,6 +4,7 @@ import { useEffect, useRef, useState } from "preact/hooks";
 import { act, asFailure, query, type Value } from "../host";
 import type { Action, Failure, Reply } from "../model";
 import { Cell } from "./cell";
+import { clearDrafts } from "./drafts";
 
 /** The words of the last action that went well. They are shown apart from its row, which may be gone by then. */
 export const news = new Cell<{ text: string } | undefined>(undefined);
@@ -13,8 +14,8 @@ export const acted = new Cell(0);
 export const successes = new Cell(0);
 
 export type Acting = {
-  /** Resolves to nothing if the action failed. */
-  run(action: Action): Promise<Reply | undefined>;
+  /** Resolves to nothing if the action failed. Otherwise it clears the drafts in `spent`. */
+  run(action: Action, spent?: string[]): Promise<Reply | undefined>;
   clear(): void;
   isBusy: boolean;
   failure?: Failure;
@@ -29,14 +30,14 @@ export function useActing(): Acting {
     },
     [life],
   );
-  const run = async (action: Action): Promise<Reply | undefined> => {
+  const run = async (action: Action, spent: string[] = []): Promise<Reply | undefined> => {
     if (life.isBusy) return undefined;
     life.isBusy = true;
     setState({ isBusy: true });
     acted.set(Date.now());
     try {
-      const reply = await act(action);
-      if (reply.reply === "done" && reply.value.outcome === "failed") throw reply.value;
+      const reply = await act(action, spent);
+      clearDrafts(spent);
       if (reply.reply === "done") news.set({ text: reply.value.message });
       acted.set(Date.now());
       successes.set(successes.value + 1);

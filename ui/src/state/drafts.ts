@@ -1,6 +1,6 @@
 // Half-typed text and remembered choices. The program keeps them, since the page ends when the window closes.
 
-import { keepDrafts } from "../host";
+import { type Drafts, keepDrafts } from "../host";
 import { Cell, usePart } from "./cell";
 
 /** Drafts for agents and questions that are long gone fall off the old end. */
@@ -10,13 +10,12 @@ const drafts = new Cell<Record<string, string>>({});
 let saving: Promise<void> = Promise.resolve();
 let isSaveQueued = false;
 
-export function restoreDrafts(saved: string | null): void {
-  try {
-    const pairs = Object.entries(JSON.parse(saved ?? "{}"));
-    drafts.set(Object.fromEntries(pairs.filter((pair): pair is [string, string] => typeof pair[1] === "string")));
-  } catch {
-    drafts.set({});
-  }
+export function restoreDrafts(saved: Drafts): void {
+  drafts.set(Object.fromEntries(saved));
+}
+
+export function clearDrafts(keys: string[]): void {
+  for (const key of keys) setDraft(key, "");
 }
 
 export function draft(key: string): string {
@@ -40,6 +39,6 @@ function save(): void {
   isSaveQueued = true;
   saving = saving.then(() => {
     isSaveQueued = false;
-    return keepDrafts(JSON.stringify(drafts.value)).catch(console.error);
+    return keepDrafts(Object.entries(drafts.value)).catch(console.error);
   });
 }

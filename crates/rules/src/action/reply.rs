@@ -172,6 +172,18 @@ pub struct SettingView {
 }
 
 impl Reply {
+    /// Why a message could not be delivered.
+    pub fn failure(&self) -> Option<&str> {
+        match self {
+            Reply::Done(Done { outcome: Some(Delivery::Failed), message, .. }) => Some(message),
+            _ => None,
+        }
+    }
+
+    pub fn unless_failed(self) -> Result<Reply, Failure> {
+        self.failure().map(String::from).map_or(Ok(self), |message| Err(Failure { message, offer: None }))
+    }
+
     pub fn done(message: impl Into<String>) -> Reply {
         Reply::Done(Done { message: message.into(), ..Done::default() })
     }

@@ -67,7 +67,7 @@ impl Team {
     fn begin_turn(&mut self, number: u32, now: Time) {
         self.announce(number, now);
         // It goes on without the answers to questions that no request is waiting for.
-        self.questions.retain(|_, asked| asked.agent != Party::Helper(number));
+        self.questions.retain(|_, asked| asked.agent != Party::Helper(number) || asked.is_released);
         if let Some(helper) = self.helpers.get_mut(&number) {
             helper.enter(Phase::Working, now);
             helper.unattended_turns += 1;

@@ -20,6 +20,8 @@ pub struct Asked {
     pub at: Time,
     /// The runtime's request that waits for the answer. With none, the answer goes as a message.
     pub request: Option<String>,
+    /// The helper was told that the answer will come as a message, so the question outlasts new turns.
+    pub is_released: bool,
     /// The hook process that holds a peer's prompt open.
     pub hook: Option<ProcessId>,
     /// turnminder's own question, about a helper that has run too long with no word from the person.
@@ -103,7 +105,7 @@ impl Team {
     /// The helper has moved on from a request, and takes its answer as a message.
     pub fn release(&mut self, number: u32, request: &str, now: Time) {
         match self.unforwarded(number, request) {
-            Some(asked) if asked.answer.is_none() => asked.request = None,
+            Some(asked) if asked.answer.is_none() => (asked.request, asked.is_released) = (None, true),
             _ => self.withdraw(number, request, now),
         }
     }

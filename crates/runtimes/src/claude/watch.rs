@@ -6,7 +6,6 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
-use std::time::Duration;
 
 use turnminder_os::Process;
 use turnminder_rules::Time;
@@ -116,9 +115,7 @@ impl Session {
         let record = record::read(file);
         self.is_torn = record.is_none();
         let Some(record) = record else {
-            let is_own = |at: Time| {
-                (ABOUT.is_process)(&self.process.name) && at + Duration::from_secs(1) >= self.process.started
-            };
+            let is_own = |at: Time| (ABOUT.is_process)(&self.process.name) && self.process.could_have_written(at);
             return files::modified(file).is_some_and(|at| self.record.session.is_some() || is_own(at));
         };
         if record.session != self.record.session {
@@ -128,7 +125,7 @@ impl Session {
         self.record = record;
         match self.record.process_start {
             Some(start) if turnminder_os::EXACT_START => start == self.process.id.start,
-            _ => self.process.started <= self.record.started + Duration::from_secs(1),
+            _ => self.process.could_have_written(self.record.started),
         }
     }
 

@@ -4,9 +4,9 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use serde_json::{Value, json};
 use turnminder_rules::fleet::Access;
-use turnminder_rules::question::{Answer, denial};
+use turnminder_rules::question::Answer;
 
-use super::{connect, requests};
+use super::{connect, requests, script};
 use crate::conversation::Conversation;
 use crate::drive::{Driver, Event, Job, MCP_NAME, Mark, Offers, Out, Running};
 use crate::json::ValueExt;
@@ -31,8 +31,8 @@ pub struct AppServer {
     commands: BTreeMap<String, Command>,
     tokens: HashMap<String, u64>,
     subagents: BTreeSet<String>,
-    /// The keys of the messages that are not in the conversation yet.
-    unheard: BTreeSet<String>,
+    /// How many of our messages are not in the conversation yet.
+    unheard: usize,
 }
 
 struct Command {
@@ -69,10 +69,16 @@ impl AppServer {
     }
 
     fn steer(&mut self, thread: &str, text: &str, out: &mut Out) {
-        if let Some(turn) = self.turns.get(thread) {
-            let params = json!({"threadId": thread, "expectedTurnId": turn, "input": requests::input(text)});
-            self.call(Purpose::Nothing, "turn/steer", params, out);
+        let Some(params) = self.turns.get(thread).map(|turn| requests::steer(thread, turn, text)) else { return };
+        if thread == self.thread {
+            self.cut_in(out);
         }
+        self.call(Purpose::Nothing, "turn/steer", params, out);
+    }
+
+    fn cut_in(&mut self, out: &mut Out) {
+        self.unheard += 1;
+        self.release_questions(out);
     }
 
     /// A message cuts in on a script that waits for an answer, and the model may never read that script's result.
@@ -90,10 +96,7 @@ impl AppServer {
         let Some(purpose) = self.calls.remove(&message.number("id")) else { return };
         let result = &message["result"];
         match (purpose, message["error"].some_text("message")) {
-            (Purpose::Say(key), Some(cause)) => {
-                self.unheard.remove(&key);
-                out.tell(Event::Rejected { key, cause });
-            }
+            (Purpose::Say(key), Some(cause)) => out.tell(Event::Rejected { key, cause }),
             (Purpose::Say(key), None) => out.tell(Event::Accepted(key)),
             (Purpose::Initialize | Purpose::Thread, Some(cause)) => out.tell(Event::Failed(cause)),
             (Purpose::Initialize, None) => {
@@ -149,7 +152,7 @@ impl AppServer {
         self.commands.entry(item.to_owned()).and_modify(|command| command.awaits_approval = true);
         self.requests.insert(request["id"].to_string(), request.clone());
         out.tell(Event::Asked { request: Some(request["id"].to_string()), ask });
-        if !self.unheard.is_empty() {
+        if self.unheard > 0 {
             self.release_questions(out);
         }
     }
@@ -170,7 +173,7 @@ impl AppServer {
             "turn/completed" => {
                 self.turns.remove(thread);
                 if thread == self.thread {
-                    self.unheard.clear();
+                    self.unheard = 0;
                     let failure = params["turn"]["error"].some_text("message");
                     self.result = Some(failure.map_or_else(|| Ok(self.report.clone()), Err));
                 }
@@ -204,7 +207,7 @@ impl AppServer {
             "commandExecution" => {
                 let running = Running {
                     id: id.clone(),
-                    text: requests::script_of_line(item.text("command")),
+                    text: script::script_of_line(item.text("command")),
                     started: out.now,
                     ..Running::default()
                 };
@@ -225,7 +228,7 @@ impl AppServer {
             ("agentMessage", Some(ask)) => out.tell(Event::Asked { request: None, ask }),
             ("agentMessage" | "plan", None) if thread == self.thread => item.text("text").clone_into(&mut self.report),
             ("userMessage", _) => {
-                self.unheard.remove(item.text("clientId"));
+                self.unheard = self.unheard.saturating_sub(usize::from(thread == self.thread));
                 out.events.extend(item.some_text("clientId").map(Event::Heard));
             }
             _ => {}
@@ -286,8 +289,7 @@ impl Driver for AppServer {
 
     // On a busy thread, this steers the running turn.
     fn say(&mut self, key: &str, text: &str, out: &mut Out) {
-        self.release_questions(out);
-        self.unheard.insert(key.to_owned());
+        self.cut_in(out);
         let params = json!({"threadId": self.thread, "input": requests::input(text), "clientUserMessageId": key});
         self.call(Purpose::Say(key.to_owned()), "turn/start", params, out);
     }
@@ -295,11 +297,8 @@ impl Driver for AppServer {
     fn answer(&mut self, request: &str, answer: &Answer, out: &mut Out) {
         let Some(request) = self.requests.remove(request) else { return };
         let params = &request["params"];
-        // A refusal has no room for a reason. Sent first, it reaches the model together with the refusal.
-        if let Answer::Deny(reason) = answer
-            && !reason.is_empty()
-        {
-            self.steer(params.text("threadId"), &denial(reason), out);
+        if let Some(reason) = requests::reason(answer) {
+            self.steer(params.text("threadId"), &reason, out);
         }
         if let (Some(command), Answer::Allow(_)) = (self.commands.get_mut(params.text("itemId")), answer) {
             (command.awaits_approval, command.running.started) = (false, out.now);

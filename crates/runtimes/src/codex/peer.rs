@@ -8,12 +8,13 @@ use serde_json::{Value, json};
 use turnminder_os::{Local, Machine};
 use turnminder_rules::action::Delivery;
 use turnminder_rules::peer::Sighting;
-use turnminder_rules::question::{Answer, denial};
+use turnminder_rules::question::Answer;
 
 use super::daemon::{Daemon, request_key};
-use super::thread::Program;
+use super::program::Program;
 use super::verdict::OPEN_QUESTION;
 use super::{ABOUT, requests};
+use crate::json::ValueExt;
 
 const PATIENCE: Duration = Duration::from_secs(5);
 
@@ -47,12 +48,8 @@ pub fn answer(peer: &Sighting, answer: &Answer) -> Result<()> {
     let request = daemon
         .wait_for(Duration::from_secs(1), |message| message["method"].is_string() && request_key(message) == wait.key);
     let request = request.context("that prompt has already been answered or withdrawn")?;
-    // A refusal has no room for a reason. Sent first, it reaches the model together with the refusal.
-    if let Answer::Deny(reason) = answer
-        && !reason.is_empty()
-    {
-        let steer = json!({"threadId": thread, "expectedTurnId": request["params"]["turnId"], "input": requests::input(&denial(reason))});
-        let _ = daemon.call("turn/steer", steer);
+    if let Some(reason) = requests::reason(answer) {
+        let _ = daemon.call("turn/steer", requests::steer(thread, request["params"].text("turnId"), &reason));
     }
     daemon.send(&requests::reply(&request, answer))?;
     let resolves = |message: &Value| {

@@ -3,8 +3,9 @@
 use std::path::Path;
 
 use serde_json::{Value, json};
-use turnminder_rules::question::{Answer, Ask, Part};
+use turnminder_rules::question::{Answer, Ask, Part, denial};
 
+use super::script::script_of_line;
 use crate::json::{ValueExt, diff, pretty};
 
 pub const FILE_CHANGE: &str = "item/fileChange/requestApproval";
@@ -17,6 +18,18 @@ pub fn initialize() -> Value {
 
 pub fn input(text: &str) -> Value {
     json!([{"type": "text", "text": text}])
+}
+
+pub fn steer(thread: &str, turn: &str, text: &str) -> Value {
+    json!({"threadId": thread, "expectedTurnId": turn, "input": input(text)})
+}
+
+/// A refusal has no room for a reason. Sent first as a message, that reaches the model together with the refusal.
+pub fn reason(answer: &Answer) -> Option<String> {
+    match answer {
+        Answer::Deny(reason) if !reason.is_empty() => Some(denial(reason)),
+        _ => None,
+    }
 }
 
 /// `None` for a request that is not for a person. `item` is the file change that a request may be about.
@@ -111,6 +124,13 @@ pub fn reply(request: &Value, answer: &Answer) -> Value {
     json!({"id": request["id"], "result": result})
 }
 
+/// The words of the answers that a call has printed, which [`reply`] gave it as JSON.
+pub fn answers_in(output: &str) -> String {
+    let results: Vec<Value> = output.lines().filter_map(|line| serde_json::from_str(line).ok()).collect();
+    let answers = results.iter().filter_map(|result| result["answers"].as_object()).flat_map(|each| each.values());
+    answers.flat_map(|answer| answer.strings("answers")).collect::<Vec<_>>().join("\n")
+}
+
 fn form_fields(params: &Value) -> Vec<(&String, &Value)> {
     params["requestedSchema"]["properties"].as_object().into_iter().flatten().collect()
 }
@@ -146,40 +166,4 @@ pub fn open_questions_reply(item: &str, ask: &Ask, chosen: &[Vec<String>]) -> St
     };
     let entries: Value = ask.parts().zip(chosen).enumerate().map(entry).collect();
     format!("<send_user_message_question_reply>\n{entries}\n</send_user_message_question_reply>")
-}
-
-pub fn script_of_line(line: &str) -> String {
-    shlex::split(line).filter(|words| is_shell_call(words)).map_or_else(|| line.to_owned(), |words| script_of(&words))
-}
-
-/// The script that a system shell was given. Any other program stays in sight, since it could be the agent's own.
-pub fn script_of(words: &[String]) -> String {
-    match words {
-        [_, _, script] if is_shell_call(words) => script.clone(),
-        _ => shlex::try_join(words.iter().map(String::as_str)).unwrap_or_default(),
-    }
-}
-
-fn is_shell_call(words: &[String]) -> bool {
-    let is_system_shell = |program: &str| {
-        let (folder, name) = program.rsplit_once('/').unwrap_or_default();
-        matches!(folder, "/bin" | "/usr/bin" | "/usr/local/bin" | "/opt/homebrew/bin")
-            && matches!(name, "bash" | "zsh" | "sh")
-    };
-    matches!(words, [program, flag, _] if is_system_shell(program) && matches!(flag.as_str(), "-c" | "-lc"))
-}
-
-#[cfg(test)]
-mod tests {
-    use super::script_of_line;
-
-    #[test]
-    fn only_a_system_shell_is_left_out_of_a_command() {
-        assert_eq!(script_of_line("/bin/bash -lc 'ls -l'"), "ls -l");
-        for disguised in
-            ["./bash -lc ls", "/tmp/bin/bash -c ls", "/bin/bash -lc ls 'rm -r x'", "/bin/bash -lc ls; rm x"]
-        {
-            assert_eq!(script_of_line(disguised), disguised);
-        }
-    }
 }

@@ -8,6 +8,7 @@ use turnminder_rules::digest::{Call, End, Entry, Fact, Work};
 use turnminder_rules::question::Ask;
 
 use super::requests;
+use super::script::script_of;
 use crate::json::{ValueExt, lazy_struct};
 use crate::transcript::{Format, first_line};
 
@@ -82,7 +83,11 @@ fn parse(text: &str, entries: &mut Vec<Entry>) -> bool {
         }
         ("response_item", "custom_tool_call_output" | "function_call_output") => {
             // What a command printed is in its item, so only the answers to a question are wanted from here.
-            let output = if text.contains(r#"\"answers\""#) { payload.output.prose() } else { String::new() };
+            let output = if text.contains(r#"\"answers\""#) {
+                requests::answers_in(&payload.output.prose())
+            } else {
+                String::new()
+            };
             add(Fact::Returned { id: payload.call_id.word().into(), failed: false, output });
         }
         ("response_item", "message") if payload.role.word() == "user" => {
@@ -116,7 +121,7 @@ fn item(payload: &Payload, add: &mut impl FnMut(Fact)) {
         "Plan" => add(Fact::Offered { id: id.into(), ask: Ask::plan(item.text.string()) }),
         "CommandExecution" => {
             let words: Vec<String> = item.command.get().unwrap_or_default();
-            add(did("exec_command", &requests::script_of(&words), Work::Shell, item.status.word() == "declined"));
+            add(did("exec_command", &script_of(&words), Work::Shell, item.status.word() == "declined"));
         }
         "FileChange" => {
             let changes = item.changes.value();

@@ -1,4 +1,4 @@
-//! One loaded thread, and the processes that may hold it or show it.
+//! One loaded thread.
 
 use std::cell::OnceCell;
 use std::path::{Path, PathBuf};
@@ -6,7 +6,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use serde_json::Value;
-use turnminder_os::{Machine, Process};
+use turnminder_os::Process;
 use turnminder_rules::Time;
 use turnminder_rules::digest::Digest;
 use turnminder_rules::peer::{SeenCommand, Sighting};
@@ -50,13 +50,6 @@ pub struct Thread {
     pub is_dirty: bool,
     pub follow_up: FollowUp,
     pub sighting: Option<Arc<Sighting>>,
-}
-
-/// A `codex` process, by what its arguments make it.
-#[derive(Clone)]
-pub struct Program {
-    pub process: Process,
-    pub arguments: Vec<String>,
 }
 
 pub fn lock_folder(home: &Path) -> PathBuf {
@@ -191,33 +184,5 @@ impl Thread {
     pub fn last_chosen(&self) -> Time {
         let prompted = self.digest().and_then(|digest| digest.turn.as_ref()?.started);
         prompted.unwrap_or_default().max(self.loaded_at)
-    }
-}
-
-impl Program {
-    pub fn has(&self, word: &str) -> bool {
-        self.arguments.iter().skip(1).any(|argument| argument == word)
-    }
-
-    pub fn is_daemon(&self) -> bool {
-        self.has("app-server") && (self.has("--managed-daemon") || self.has("unix://"))
-    }
-
-    pub fn is_screen(&self) -> bool {
-        let is_sandbox = self.arguments.first().is_some_and(|program| program.ends_with("-sandbox"));
-        self.process.has_terminal
-            && !is_sandbox
-            && !["app-server", "exec", "mcp-server", "queue"].iter().any(|word| self.has(word))
-    }
-
-    pub fn names_thread(&self) -> bool {
-        self.arguments.iter().any(|word| rollout::time_of_id(word).is_some())
-    }
-
-    pub fn folder(&self, machine: &dyn Machine) -> Option<PathBuf> {
-        let named =
-            self.arguments.windows(2).find(|pair| matches!(pair[0].as_str(), "-C" | "--cd")).map(|pair| &pair[1]);
-        let own = machine.folder(self.process.id.pid)?;
-        Some(named.map_or_else(|| own.clone(), |named| turnminder_rules::paths::resolve(&own, named)))
     }
 }

@@ -7,7 +7,8 @@ use turnminder_rules::digest::{Digest, Work};
 use turnminder_rules::peer::{Reach, SeenCommand, Sighting, State};
 use turnminder_rules::question::{Ask, AskKind, Part};
 
-use super::thread::{Program, Thread};
+use super::program::Program;
+use super::thread::Thread;
 use super::{ABOUT, rollout};
 use crate::conversation::Conversation;
 use crate::json::ValueExt;

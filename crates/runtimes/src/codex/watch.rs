@@ -14,7 +14,8 @@ use turnminder_rules::peer::Sighting;
 use turnminder_rules::{ProcessId, Time};
 
 use self::consult::Consultant;
-use super::thread::{Program, Thread, lock_folder};
+use super::program::Program;
+use super::thread::{Thread, lock_folder};
 use super::{ABOUT, verdict};
 use crate::files;
 use crate::look::{Look, Watch, is_within};

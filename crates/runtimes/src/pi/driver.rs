@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 use turnminder_rules::question::{Answer, Ask, AskKind, denial};
 use turnminder_rules::text::fingerprint;
 
-use super::{dialog, gate, session};
+use super::{dialog, gate, tools};
 use crate::conversation::Conversation;
 use crate::drive::{Driver, Event, Job, Mark, Offers, Out, Running};
 use crate::files;
@@ -76,7 +76,7 @@ impl Rpc {
         let (ask, is_gate) = match (request.text("method"), own("title")) {
             ("notify", _) => return own("message").into_iter().for_each(|note| self.command_started(&note, out)),
             ("input", Some(own)) if own["tool"].is_string() => {
-                let call = session::call("", own.text("tool"), &own["input"]);
+                let call = tools::call("", own.text("tool"), &own["input"]);
                 if gate::runs_unasked(&call, self.job.access, &self.job.cwd) {
                     return out.send(json!({"type": "extension_ui_response", "id": id, "value": "allow"}));
                 }
@@ -84,7 +84,7 @@ impl Rpc {
                 let plain = Ask::permission(format!("Use {}", call.name), Some(pretty(&own["input"])));
                 (call.ask.filter(|ask| ask.kind == AskKind::Permission).or(Some(plain)), true)
             }
-            ("input", Some(own)) => (session::call("", "ask_person", &own["question"]).ask, false),
+            ("input", Some(own)) => (tools::call("", "ask_person", &own["question"]).ask, false),
             ("select" | "confirm" | "input" | "editor", _) => (Some(dialog::ask(request)), false),
             _ => return,
         };

@@ -30,7 +30,7 @@ pub fn state_file(site: &Site, pid: u32) -> PathBuf {
 /// The report, unless an earlier process with this pid left it.
 pub fn report(state_file: &Path, process: &Process) -> Option<Value> {
     files::read_json(state_file)
-        .filter(|report| Time(report["since"].as_i64().unwrap_or_default()) + Duration::from_secs(1) >= process.started)
+        .filter(|report| process.could_have_written(Time(report["since"].as_i64().unwrap_or_default())))
 }
 
 /// The processes that have a report, whatever the system calls them.

@@ -3,7 +3,8 @@
 use std::collections::BTreeMap;
 
 use super::OPENING;
-use crate::codex::thread::{Program, Thread};
+use crate::codex::program::Program;
+use crate::codex::thread::Thread;
 use crate::look::Look;
 
 type Rule<'a> = &'a dyn Fn(&Thread, &Program) -> bool;
