@@ -2,6 +2,7 @@
 
 use std::fs::{self, File};
 use std::io::Write;
+use std::time::Duration;
 
 use serde_json::json;
 use turnminder_os::Local;
@@ -13,8 +14,9 @@ fn a_hook_outlasts_the_same_command_of_the_step_before() {
     let (sessions, path) = (home.path().join(".claude/sessions"), home.path().join("transcript.jsonl"));
     fs::create_dir_all(&sessions).unwrap();
     fs::write(sessions.join(format!("{pid}.json")), r#"{"sessionId": "s", "status": "waiting"}"#).unwrap();
-    let (mut transcript, at, input) = (File::create(&path).unwrap(), turnminder_os::now(), json!({"command": "make"}));
-    let mut write = |kind: &str, block| {
+    let (mut transcript, input) = (File::create(&path).unwrap(), json!({"command": "make"}));
+    let (before, after) = (turnminder_os::now(), turnminder_os::now() + Duration::from_mins(1));
+    let mut write = |kind: &str, at, block| {
         writeln!(transcript, "{}", json!({"type": kind, "timestamp": at, "message": {"content": [block]}})).unwrap()
     };
     let call = |id| json!({"type": "tool_use", "id": id, "name": "Bash", "input": input});
@@ -23,12 +25,13 @@ fn a_hook_outlasts_the_same_command_of_the_step_before() {
     let site = Site { user_home: home.path().into(), environment, ..Site::default() };
     let asked = json!({"session_id": "s", "transcript_path": path, "tool_name": "Bash", "tool_input": input});
 
-    write("assistant", call("earlier"));
+    write("assistant", before, call("earlier"));
     let mut prompt = turnminder_runtimes::named("claude").unwrap().hook(asked, &site).unwrap();
     assert!(prompt.is_open(&Local));
-    write("user", result("earlier"));
-    write("assistant", call("own"));
+    write("user", before, result("earlier"));
     assert!(prompt.is_open(&Local));
-    write("user", result("own"));
+    write("assistant", before, call("own"));
+    assert!(prompt.is_open(&Local));
+    write("user", after, result("own"));
     assert!(!prompt.is_open(&Local));
 }

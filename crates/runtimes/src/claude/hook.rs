@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 use serde_json::{Value, json};
 use turnminder_os::Machine;
 use turnminder_rules::Time;
-use turnminder_rules::digest::Call;
+use turnminder_rules::digest::{Call, Fact};
 use turnminder_rules::question::{Answer, Ask};
 
 use super::{ABOUT, record, tools, watch};
@@ -43,8 +43,6 @@ pub struct PermissionRequest {
     asked_at: Time,
     /// The call that this prompt is about, once the transcript has it.
     call: Option<String>,
-    /// The calls that were open at the last look.
-    seen: Vec<String>,
     has_waited: bool,
 }
 
@@ -65,7 +63,6 @@ impl PermissionRequest {
             began: Instant::now(),
             asked_at: turnminder_os::now(),
             call: None,
-            seen: Vec::new(),
             has_waited: false,
             input,
             pid,
@@ -73,23 +70,18 @@ impl PermissionRequest {
     }
 
     fn call_has_moved_on(&mut self, machine: &dyn Machine) -> bool {
-        self.transcript.catch_up();
-        let (ask, open) = (self.ask(), &self.transcript.digest.open_calls);
-        let is_ours = |call: &Call| {
+        // The transcript lags, so the call first taken for ours may be the same command from the step before.
+        self.transcript.catch_up_with(&mut |entry| {
+            if let Fact::Returned { id, .. } = &entry.fact {
+                self.call.take_if(|call| call == id && entry.at <= Some(self.asked_at));
+            }
+        });
+        let (ask, mut open) = (self.ask(), self.transcript.digest.open_calls.iter().map(|(_, call)| call));
+        let is_ours = |call: &&Call| {
             call.name == self.input.text("tool_name") && call.ask.as_ref().is_some_and(|asked| asked.first == ask.first)
         };
-        let has_returned = |id: &String| open.iter().all(|(_, call)| call.id != *id);
-        // The transcript lags, so the call first taken for ours may be the same command from the step before.
-        let may_be_ours = |(at, call): &&(Time, Call)| {
-            is_ours(call) && !self.seen.contains(&call.id) && (self.call.is_none() || *at <= self.asked_at)
-        };
-        if self.call.as_ref().is_none_or(has_returned)
-            && let Some((_, call)) = open.iter().find(may_be_ours)
-        {
-            self.call = Some(call.id.clone());
-        }
-        self.seen = open.iter().map(|(_, call)| call.id.clone()).collect();
-        let returned = self.call.as_ref().is_some_and(has_returned);
+        self.call = self.call.clone().or_else(|| Some(open.clone().find(is_ours)?.id.clone()));
+        let returned = self.call.as_ref().is_some_and(|id| open.all(|call| call.id != *id));
         let own_start = machine.process(std::process::id()).map(|process| process.started);
         let runs = |child: &turnminder_os::Process| {
             let text = machine.arguments(child.id.pid).last().and_then(|script| watch::unwrap_command(script));
