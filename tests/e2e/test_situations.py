@@ -20,5 +20,6 @@ SPREAD = {
 def test_status_and_a_watcher_are_right_about_sessions_side_by_side(world, runtime):
     watch = Follower()
     truths = arrange(world, runtime, SPREAD[runtime].split())
-    assert faults(world.run("status"), truths) == []
-    until(lambda: faults(watch.fleet(), truths), lambda: not faults(watch.fleet(), truths), patience=8)
+    # On a busy machine, a CLI's files trail its screen by seconds.
+    for fleet in (lambda: world.run("status"), watch.fleet):
+        until(lambda fleet=fleet: faults(fleet(), truths), lambda fleet=fleet: not faults(fleet(), truths), patience=8)

@@ -2,6 +2,7 @@
 
 import json
 import os
+import signal
 import subprocess
 import time
 
@@ -124,8 +125,9 @@ def test_nothing_is_written_in_a_runtimes_home(world):
         return first == stamps() and first
 
     folders = {runtime: world.repository(runtime) for runtime in RUNTIMES}
-    for runtime, folder in folders.items():
-        Terminal(world, runtime, folder).greet()
+    terminals = {runtime: Terminal(world, runtime, folder).greet() for runtime, folder in folders.items()}
+    # It writes its own telemetry on a timer.
+    os.kill(terminals["claude"].pid, signal.SIGSTOP)
     before = until("the CLIs come to rest", stamps_at_rest)
     watch = Follower()
     for runtime in RUNTIMES:
