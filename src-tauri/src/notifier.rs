@@ -61,8 +61,8 @@ struct Worker {
     teller: Teller,
     screen: Screen,
     ids: BTreeMap<Slot, u32>,
-    /// The question that each notification with answers on it is about.
-    episodes: BTreeMap<u32, String>,
+    /// The kind and episode of the notice that each notification shows.
+    occasions: BTreeMap<u32, (NoticeKind, String)>,
     view: View,
 }
 
@@ -86,7 +86,7 @@ impl Notifier {
                 teller,
                 screen: Screen::default(),
                 ids: BTreeMap::new(),
-                episodes: BTreeMap::new(),
+                occasions: BTreeMap::new(),
                 view: View::default(),
             }
             .run(&inputs);
@@ -181,24 +181,19 @@ impl Worker {
     }
 
     fn put(&mut self, slot: Slot, card: &Card) {
-        let mut old = self.ids.remove(&slot);
-        // A press that is already on its way must not land on the buttons of the notice that replaces it.
-        let shown = if let Slot::Agent(agent) = &slot {
-            self.screen.notice(agent).filter(|notice| notice.kind == NoticeKind::Asking)
-        } else {
-            None
+        let shown = if let Slot::Agent(agent) = &slot { self.screen.notice(agent) } else { None };
+        let occasion = shown.map(|notice| (notice.kind, notice.episode.clone()));
+        // A press that is already on its way must not land on the same button of a later question or command.
+        let is_later_one = |id: &mut u32| {
+            self.occasions.get(id).zip(occasion.as_ref()).is_some_and(|(was, is)| was.0 == is.0 && was.1 != is.1)
         };
-        let episode = shown.map(|notice| notice.episode.clone());
-        if let Some(id) = old
-            .take_if(|id| self.episodes.remove(id).is_some_and(|was| episode.as_ref().is_some_and(|now| was != *now)))
-        {
-            self.desktop.close(id);
-        }
+        let mut old = self.ids.remove(&slot);
+        old.take_if(is_later_one).into_iter().for_each(|id| self.desktop.close(id));
         if let Some(id) = self.desktop.show(old, card) {
             self.ids.insert(slot, id);
-            self.episodes.extend(episode.map(|episode| (id, episode)));
+            self.occasions.extend(occasion.map(|occasion| (id, occasion)));
         }
-        self.episodes.retain(|id, _| self.ids.values().any(|shown| shown == id));
+        self.occasions.retain(|id, _| self.ids.values().any(|shown| shown == id));
     }
 
     fn hear(&mut self, heard: Heard) {

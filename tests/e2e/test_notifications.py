@@ -94,7 +94,7 @@ def test_timeout_and_the_third_strike(world):
     world.dispatch("claude", f"run {stubborn}", "run sleep 961", "run sleep 962", flags=FULL)
     assert note("had a command ended")["body"].endswith(f"aborted: `{stubborn}`")
     until("the next", lambda: running("sleep 961") and not running("sleep 960"), 1)
-    note("had a command ended", 2)
+    assert note("had a command ended", 2)["id"] != notes("had a command ended")[0]["id"]
     press("had a command ended", "allow-longer")
     until("the setting", lambda: '["sleep 961"]' in world.config.read_text())
     assert list(note("three overruns", 2)["actions"].values()) == ["Open", "Resume", "Finish"]

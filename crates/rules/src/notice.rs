@@ -175,15 +175,15 @@ pub fn asking(agent: &Agent, question: &Question) -> Notice {
 pub fn overdue(agent: &Agent) -> Option<Notice> {
     let command = agent.commands.iter().find(|command| command.overdue)?;
     let headline = if agent.helper.is_some() { "has a command close to its limit" } else { "has an overdue command" };
-    let (target, id) = (Target::from(agent), Some(command.id.clone()));
+    let (target, id) = (Target::from(agent), command.id.clone());
     let mut notice = Notice::new(NoticeKind::Overdue, agent, command.since, headline, &command.text);
     notice.episode = command.id.clone();
-    let end = Button::act("End command", Action::EndCommand { agent: target.clone(), command: id.clone() });
+    let end = Button::act("End command", Action::EndCommand { agent: target.clone(), command: Some(id.clone()) });
     Some(notice.with([end, allow_longer(target, id)]))
 }
 
-pub fn allow_longer(agent: Target, command: Option<String>) -> Button {
-    Button::act("Allow longer", Action::Extend { agent, command, max_tokens: None, max_time: None })
+pub fn allow_longer(agent: Target, command: String) -> Button {
+    Button::act("Allow longer", Action::Extend { agent, command: Some(command), max_tokens: None, max_time: None })
 }
 
 pub fn turn_ended(agent: &Agent, length: Duration) -> Notice {

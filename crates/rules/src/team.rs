@@ -22,6 +22,7 @@ pub use mail::{Letter, LetterKind};
 pub use questions::Asked;
 use serde::{Deserialize, Serialize};
 pub use todos::Todo;
+pub use view::overrun_id;
 
 use crate::fleet::{Access, helper_id, helper_number};
 use crate::time::Nap;

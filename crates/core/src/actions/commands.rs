@@ -7,6 +7,7 @@ use anyhow::{Context, Result, bail};
 use turnminder_os::{Local, Machine};
 use turnminder_rules::action::Target;
 use turnminder_rules::fleet::Command;
+use turnminder_rules::team::overrun_id;
 use turnminder_rules::{Agent, Reply, text};
 
 use super::{Act, Found};
@@ -53,7 +54,7 @@ impl Act<'_> {
                 let ended = helper
                     .overrun
                     .as_ref()
-                    .filter(|_| id.is_none() && !is_overdue)
+                    .filter(|(at, ..)| id.map_or(!is_overdue, |id| id == overrun_id(*at)))
                     .map(|(_, command, _)| command.clone());
                 let command = ended.map_or_else(|| chosen(&agent, id).map(|command| command.text), Ok)?;
                 let is_settled = |overrun: &mut (_, String, _)| overrun.1 == command;

@@ -8,7 +8,7 @@ use crate::digest::LAST_WORDS_LIMIT;
 use crate::fleet::{Activity, Agent, AgentKind, Ending, HelperView, Status, helper_id};
 use crate::notice::{self, Button, Notice, NoticeKind, Pane};
 use crate::time::{Alarm, show_duration};
-use crate::{Clock, Settings, text};
+use crate::{Clock, Settings, Time, text};
 
 /// How long the offer to allow an ended command longer stands.
 const TIMEOUT_NEWS: Duration = Duration::from_mins(10);
@@ -167,9 +167,14 @@ impl Team {
         }
         let overrun = helper.overrun.as_ref().filter(|_| helper.ending() != Some(Ending::Stopped));
         if let Some((at, _, reason)) = overrun.filter(|(at, ..)| !alarm.passed(clock, *at, TIMEOUT_NEWS)) {
-            let longer = notice::allow_longer(target(), None);
+            let longer = notice::allow_longer(target(), overrun_id(*at));
             notices.push(new(NoticeKind::Timeout, *at, "had a command ended", reason).with([longer, stop()]));
         }
         notices
     }
+}
+
+/// Names the command that the watchdog ended at this time, so that a button pressed late cannot mean a later one.
+pub fn overrun_id(at: Time) -> String {
+    format!("ended-{}", at.0)
 }
