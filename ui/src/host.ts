@@ -9,16 +9,12 @@ export type Value<Kind extends Reply["reply"]> = Values[Kind];
 type Values = { [Each in Reply as Each["reply"]]: Each["value"] };
 export type News = { delta: Delta } | { open: Open } | { spent: string[] };
 
-declare const __TAURI__: {
-  core: {
-    invoke<T>(command: string, input?: object): Promise<T>;
-    Channel: new (hear: (news: News) => void) => object;
-  };
-};
+declare const __TAURI__: { core: { invoke<T>(command: string, input?: object): Promise<T> } };
 
 /** Gives things as they are, and from then on each change to `hear`. */
 export function start(hear: (news: News) => void): Promise<Start> {
-  return __TAURI__.core.invoke("start", { listener: new __TAURI__.core.Channel(hear) });
+  Object.assign(globalThis, { hearNews: hear });
+  return __TAURI__.core.invoke("start");
 }
 
 /** Rejects with a `Failure`. If it goes well, the drafts in `spent` are no longer kept. */
