@@ -179,12 +179,11 @@ def test_a_peers_terminal_is_asked_for(world):
 
 def test_a_dispatch_goes_on_when_the_window_closes(world):
     def dispatch_and_close(setup):
-        world.settings(f'[projects."{world.project}"]\nsetup = "until [ -e {HOME}/go ]; do sleep 0.1; done; {setup}"')
         window.press("Full")
         window.press("Dispatch")
         until("its set-up", lambda: running("sleep 0.1"))
         window.close()
-        (HOME / "go").touch()
+        (HOME / "go").write_text(setup)
 
     def reopen():
         (HOME / "go").unlink()
@@ -194,7 +193,7 @@ def test_a_dispatch_goes_on_when_the_window_closes(world):
         window.see(".note", "Edits its own folder")
         return window.texts("textarea")[0]
 
-    world.settings(f'[projects."{world.project}"]')
+    world.settings(f'[projects."{world.project}"]\nsetup = "until [ -s ~/go ]; do sleep 0.1; done; sh ~/go"')
     window, job = Window(), script("claude", "say Done.")
     window.press("New helper")
     window.type("Job", job)
