@@ -4,7 +4,7 @@
 mod replay;
 
 use serde_json::{Value, json};
-use turnminder_rules::peer::{Place, Sighting};
+use turnminder_rules::peer::{Place, Sighting, State};
 use turnminder_rules::time::Alarm;
 use turnminder_rules::{Clock, Settings};
 use turnminder_runtimes::RUNTIMES;
@@ -94,4 +94,41 @@ fn setting_the_clock_forward_changes_no_state_under_a_watcher() {
         scene.now.0 += JUMP;
         assert_eq!(states(&scene), before, "{name}");
     }
+}
+
+#[test]
+fn a_transcript_that_is_being_made_is_never_called_unreadable() {
+    for name in ["claude-6", "codex-1", "pi-1"] {
+        let scene = Scene::load(name).unwrap();
+        let files = scene.look(Depth::Glance).into_iter().filter_map(|seen| seen.transcript.clone());
+        let files: Vec<_> = files.map(|file| (std::fs::read(&file).unwrap(), file)).take(2).collect();
+        assert!(!files.is_empty(), "{name}");
+        let problems: Vec<String> = std::thread::scope(|scope| {
+            let looks = (0..150).flat_map(|_| scene.look(Depth::Glance));
+            let reader = scope.spawn(|| looks.flat_map(|seen| seen.unreadable.clone()).collect());
+            for (content, file) in files.iter().cycle().take_while(|_| !reader.is_finished()) {
+                std::fs::remove_file(file).unwrap();
+                std::fs::write(file, content).unwrap();
+            }
+            reader.join().unwrap()
+        });
+        assert_eq!(problems, [""; 0], "{name}");
+    }
+}
+
+#[test]
+fn a_pi_turns_unknown_only_if_the_doubt_lasts() {
+    let is_sessionless = |truth: &&Value| truth["situation"] == "no-session-thinking";
+    let (mut scene, mut watches) = (Scene::load("pi-4").unwrap(), RUNTIMES.map(|runtime| runtime.watch()));
+    let pid = scene.truths.iter().find(is_sessionless).unwrap()["pid"].clone();
+    let mut after = |milliseconds: i64, connected: bool| {
+        scene.now.0 += milliseconds;
+        scene.processes.iter_mut().find(|process| pid == process.pid).unwrap().connected = connected;
+        let found = scene.sweep(&mut watches, Depth::Recent);
+        found.iter().find(|seen| pid == seen.process.unwrap().pid).unwrap().state.clone()
+    };
+    assert_eq!(after(0, false), State::Idle);
+    assert_eq!([after(10, true), after(900, false), after(900, true), after(900, true)], [const { State::Idle }; 4]);
+    assert_eq!(after(200, true), State::Unknown);
+    assert_eq!(after(10, false), State::Idle);
 }

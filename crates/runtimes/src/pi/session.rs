@@ -23,10 +23,15 @@ pub struct Header {
     pub began: Time,
 }
 
+impl Header {
+    pub fn parse(text: &str) -> Option<Header> {
+        let line: Line = serde_json::from_str(text).ok()?;
+        Some(Header { id: line.id.string()?, cwd: line.cwd.string()?.into(), began: line.timestamp.time()? })
+    }
+}
+
 pub fn header(path: &Path) -> Option<Header> {
-    let text = first_line(path)?;
-    let line: Line = serde_json::from_str(&text).ok()?;
-    Some(Header { id: line.id.string()?, cwd: line.cwd.string()?.into(), began: line.timestamp.time()? })
+    Header::parse(&first_line(path)?)
 }
 
 pub fn folder_name(cwd: &Path) -> String {

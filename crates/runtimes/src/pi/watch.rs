@@ -144,9 +144,11 @@ impl Terminals {
 
     fn files_of(&mut self, folder: &Path, cwd: &Path, changed: Vec<PathBuf>) -> Vec<File> {
         for path in changed {
-            let header = self.written.remove(&path).map(|(header, _)| header).or_else(|| session::header(&path));
-            let is_whole = || first_line(&path).is_some_and(|line| line.ends_with('\n'));
-            match header.is_none() && files::has_extension(&path, "jsonl") && is_whole() {
+            let known = self.written.remove(&path).map(|(header, _)| header);
+            // Read once: a new file may be empty at one read and whole at the next.
+            let line = known.is_none().then(|| first_line(&path)).flatten().unwrap_or_default();
+            let header = known.or_else(|| Header::parse(&line));
+            match header.is_none() && files::has_extension(&path, "jsonl") && line.ends_with('\n') {
                 true => self.spoiled.insert(path.clone()),
                 false => self.spoiled.remove(&path),
             };

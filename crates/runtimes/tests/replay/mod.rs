@@ -40,7 +40,7 @@ pub struct Recorded {
     environment: Environment,
     files: Vec<PathBuf>,
     ports: Vec<u16>,
-    connected: bool,
+    pub connected: bool,
 }
 
 #[derive(Deserialize)]

@@ -2,12 +2,13 @@
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use std::time::Duration;
 
 use serde_json::Value;
 use turnminder_os::{Environment, Process};
 use turnminder_rules::Time;
 use turnminder_rules::digest::Digest;
-use turnminder_rules::peer::{SeenCommand, Sighting};
+use turnminder_rules::peer::{SeenCommand, Sighting, State};
 
 use super::verdict;
 use crate::conversation::Conversation;
@@ -16,6 +17,9 @@ use crate::json::ValueExt;
 use crate::look::{FollowUp, Look, command_text, seen_command};
 use crate::pi::link::{Claimant, Link};
 use crate::pi::{ABOUT, extension, session};
+
+/// Files and the process table are not read at one instant, so they may disagree for a while.
+const DOUBT: Duration = Duration::from_secs(1);
 
 pub struct Terminal {
     pub process: Process,
@@ -35,6 +39,8 @@ pub struct Terminal {
     /// When its newest command started.
     pub ran_at: Time,
     pub is_dirty: bool,
+    /// Since when the evidence has not borne out the state that is shown.
+    doubted: Option<Time>,
     pub follow_up: FollowUp,
     pub sighting: Option<Arc<Sighting>>,
 }
@@ -63,6 +69,7 @@ impl Terminal {
             commands: Vec::new(),
             ran_at: Time(0),
             is_dirty: true,
+            doubted: None,
             follow_up: FollowUp::default(),
             sighting: None,
         })
@@ -147,6 +154,9 @@ impl Terminal {
         let verdict = verdict::of(self, look, &mut follow_up);
         self.follow_up = follow_up;
         let Some((verdict, is_own_file)) = verdict else { return };
+        if self.is_fresh_doubt(&verdict.state, look) {
+            return;
+        }
         let mut seen =
             self.conversation.as_ref().filter(|_| is_own_file).map(Conversation::sighting).unwrap_or_default();
         seen.unreadable.extend(self.spoiled.iter().map(|file| format!("{}: no session header", file.display())));
@@ -168,6 +178,12 @@ impl Terminal {
             ..seen
         };
         look.publish(&mut self.sighting, new);
+    }
+
+    fn is_fresh_doubt(&mut self, state: &State, look: &mut Look) -> bool {
+        let is_doubt = *state == State::Unknown && self.sighting.as_ref().is_some_and(|shown| shown.state != *state);
+        self.doubted = is_doubt.then(|| self.doubted.unwrap_or(look.now));
+        self.doubted.is_some_and(|at| look.is_settling(at, DOUBT, &mut self.follow_up))
     }
 
     fn catch_up(&mut self, look: &mut Look) {
