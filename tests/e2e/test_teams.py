@@ -250,7 +250,9 @@ def test_a_subagents_permission_is_its_helpers_and_its_dispatcher_hears_of_it(wo
     world.dispatch("pi", order("kid", runtime, spawn, "say Sent it off.", here=True), tool("wait"), flags=["--here"])
     asked = world.question()
     assert (asked["agent"], asked["command"]) == ("helper:2", f"touch {HOME}/made")
-    until("the lead", lambda: ever_heard(world, "pi", "#2 kid waits for the person"))
+    until(
+        lambda: f"it in {world.run('conversation', 1)}", lambda: ever_heard(world, "pi", "#2 kid waits for the person")
+    )
     assert world.helper(2)["activity"] == "waiting" and len(world.run("status")["agents"]) == 2
     world.run("question", "answer", asked["id"], "allow")
     assert world.settled(2)["helper"]["ending"] == "replied" and (HOME / "made").exists()

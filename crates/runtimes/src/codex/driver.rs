@@ -31,6 +31,8 @@ pub struct AppServer {
     commands: BTreeMap<String, Command>,
     tokens: HashMap<String, u64>,
     subagents: BTreeSet<String>,
+    /// Subagents whose first turn is still to be announced, which may be after their parent's has ended.
+    spawned: BTreeSet<String>,
     /// How many of our messages are not in the conversation yet.
     unheard: usize,
 }
@@ -164,6 +166,7 @@ impl AppServer {
             "turn/started" => {
                 out.events.extend((self.turns.is_empty() && self.result.is_none()).then_some(Event::TurnStarted));
                 self.turns.insert(thread.to_owned(), params["turn"].text("id").to_owned());
+                self.spawned.remove(thread);
                 if thread == self.thread {
                     self.report.clear();
                 } else if self.subagents.insert(thread.to_owned()) {
@@ -177,8 +180,9 @@ impl AppServer {
                     let failure = params["turn"]["error"].some_text("message");
                     self.result = Some(failure.map_or_else(|| Ok(self.report.clone()), Err));
                 }
-                let over = |result: &mut Result<_, _>| self.turns.is_empty() || result.is_err();
-                out.events.extend(self.result.take_if(over).map(Event::TurnEnded));
+            }
+            "thread/status/changed" if matches!(params["status"].text("type"), "systemError" | "notLoaded") => {
+                self.spawned.remove(thread);
             }
             "item/started" => self.item_started(thread, &params["item"], out),
             "item/completed" => self.item_completed(thread, &params["item"], out),
@@ -199,6 +203,8 @@ impl AppServer {
             }
             _ => {}
         }
+        let over = |result: &mut Result<_, _>| (self.turns.is_empty() && self.spawned.is_empty()) || result.is_err();
+        out.events.extend(self.result.take_if(over).map(Event::TurnEnded));
     }
 
     fn item_started(&mut self, thread: &str, item: &Value, out: &mut Out) {
@@ -227,6 +233,11 @@ impl AppServer {
         match (item.text("type"), requests::open_questions(&item["questions"])) {
             ("agentMessage", Some(ask)) => out.tell(Event::Asked { request: None, ask }),
             ("agentMessage" | "plan", None) if thread == self.thread => item.text("text").clone_into(&mut self.report),
+            ("subAgentActivity", _) => match (item.text("kind"), item.text("agentThreadId")) {
+                ("started", id) if !self.subagents.contains(id) => drop(self.spawned.insert(id.to_owned())),
+                ("interrupted" | "completed", id) => drop(self.spawned.remove(id)),
+                _ => {}
+            },
             ("userMessage", _) => {
                 self.unheard = self.unheard.saturating_sub(usize::from(thread == self.thread));
                 out.events.extend(item.some_text("clientId").map(Event::Heard));
@@ -332,5 +343,37 @@ impl Driver for AppServer {
             Running { background: !holds, ..command.running.clone() }
         };
         self.commands.values().filter(|command| !command.awaits_approval).map(view).collect()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// After which of these notifications the helper's turn ends.
+    fn ends(notifications: &[&Value]) -> Vec<usize> {
+        let mut driver = AppServer { thread: "main".into(), ..AppServer::default() };
+        let ends_turn = |index: &usize| {
+            let mut out = Out::default();
+            driver.hear(notifications[*index], &mut out);
+            out.events.iter().any(|event| matches!(event, Event::TurnEnded(_)))
+        };
+        (0..notifications.len()).filter(ends_turn).collect()
+    }
+
+    #[test]
+    fn a_turn_lasts_as_long_as_its_subagent_in_whatever_order_they_are_announced() {
+        let turn = |method, thread| json!({"method": method, "params": {"threadId": thread, "turn": {"id": "1"}}});
+        let [begins, rests] = ["turn/started", "turn/completed"].map(|method| turn(method, "main"));
+        let [kid_begins, kid_rests] = ["turn/started", "turn/completed"].map(|method| turn(method, "kid"));
+        let item = json!({"type": "subAgentActivity", "kind": "started", "agentThreadId": "kid"});
+        let spawns = json!({"method": "item/completed", "params": {"threadId": "main", "item": item}});
+        let status = json!({"threadId": "kid", "status": {"type": "systemError"}});
+        let kid_fails = json!({"method": "thread/status/changed", "params": status});
+
+        assert_eq!(ends(&[&begins, &spawns, &kid_begins, &rests, &kid_rests]), [4]);
+        assert_eq!(ends(&[&begins, &spawns, &rests, &kid_begins, &kid_rests]), [4]);
+        assert_eq!(ends(&[&begins, &kid_begins, &kid_rests, &spawns, &rests]), [4]);
+        assert_eq!(ends(&[&begins, &spawns, &rests, &kid_fails]), [3]);
     }
 }
