@@ -98,15 +98,27 @@ class Window:
     def miss(self, selector):
         self.until(f"{selector} go", lambda: not self.texts(selector))
 
-    def find(self, selector, name, within):
-        found = self.until(f"{name!r} within {within}", lambda: self.script(FIND, within, selector, name))
-        return f"/element/{found[ELEMENT]}"
+    def use(self, selector, name, within, verb, **body):
+        """A control that is redrawn just after it was found has not been used, and is looked for again."""
+
+        def used():
+            if not (found := self.script(FIND, within, selector, name)):
+                return False
+            try:
+                self.call(f"/element/{found[ELEMENT]}/{verb}", **body)
+            except AssertionError as error:
+                if "stale element reference" not in str(error):
+                    raise
+                return False
+            return True
+
+        self.until(f"{name!r} within {within}", used)
 
     def press(self, name, within="body"):
-        self.call(self.find("button, summary, input, option", name, within) + "/click")
+        self.use("button, summary, input, option", name, within, "click")
 
     def type(self, name, text, within="body"):
-        self.call(self.find("input, textarea", name, within) + "/value", text=text)
+        self.use("input, textarea", name, within, "value", text=text)
 
     def keys(self, text):
         strokes = [{"type": kind, "value": key} for key in text for kind in ("keyDown", "keyUp")]

@@ -155,7 +155,9 @@ class World:
             "customApiKeyResponses": {"approved": ["dummy-key"], "rejected": []},
             "projects": {each: {"hasTrustDialogAccepted": True} for each in self.trusted},
         }
-        (HOME / ".claude.json").write_text(json.dumps(state))
+        # A running Claude Code takes a half-written file for a damaged one.
+        (fresh := HOME / ".claude.json.new").write_text(json.dumps(state))
+        fresh.replace(HOME / ".claude.json")
         with open(HOME / ".codex/config.toml", "a") as config:
             config.write(f'\n[projects.{json.dumps(str(folder), ensure_ascii=False)}]\ntrust_level = "trusted"\n')
 
