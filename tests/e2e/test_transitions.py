@@ -112,9 +112,7 @@ def test_a_subagent_is_work_and_never_a_row(world, runtime):
     watch = Follower()
     terminal = Terminal(world, runtime)
     watch.expect("idle")
-    # With no pause, the mock can end Codex's turn before the subagent's has begun, which no real model can.
-    spawn = {"claude": ["bgagent bash sleep 3"], "codex": ["SPAWN RUN sleep 3", "PAUSE 1"]}[runtime]
-    terminal.play(*spawn, "say Sent it off.")
+    terminal.play({"claude": "bgagent bash sleep 3", "codex": "SPAWN RUN sleep 3"}[runtime], "say Sent it off.")
     watch.expect("idle working")
     watch.expect("idle working idle")
     time.sleep(1.5)

@@ -90,7 +90,7 @@ def test_a_watched_codex_thread_records_its_origin_unloads_and_resumes(world):
     watch = Follower()
     terminal = Terminal(world, "codex")
     # Reading a request subscribes to its thread, and every client is subscribed to a new subagent.
-    terminal.play("escalate true", "SPAWN RUN sleep 2", "PAUSE 1", "say Sent it off.")
+    terminal.play("escalate true", "SPAWN RUN sleep 1", "say Sent it off.")
     until("the question", lambda: watch.of("question"))
     terminal.choose("y", "Yes, proceed").see("Worked for")
     until("the subagent end", lambda: watch.trails()[0].endswith("idle"))

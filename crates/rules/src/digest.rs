@@ -24,6 +24,8 @@ pub struct Digest {
     pub offer: Option<(Time, String, Ask)>,
     /// How often the request that the turn waits for has failed.
     pub retries: u32,
+    /// The subagents that the last turn has started.
+    pub spawned: Vec<(Time, String)>,
     pub last_words: Option<String>,
     pub last_sign: Option<Time>,
     pub folder: Option<PathBuf>,
@@ -74,6 +76,7 @@ impl Digest {
                 let failed = |(_, end): &mut (Time, End)| matches!(end, End::Failed(_));
                 self.retries += u32::from(self.turn.as_mut().and_then(|turn| turn.ended.take_if(failed)).is_some());
             }
+            Fact::Spawned(id) => self.spawned.push((now, id)),
             Fact::Prompt { .. } => self.offer = None,
             Fact::Speech(words) if words.trim().is_empty() => {}
             Fact::Speech(words) => self.last_words = Some(text::ending(&words, LAST_WORDS_LIMIT)),
@@ -167,6 +170,7 @@ impl Digest {
     fn start_turn(&mut self, at: Option<Time>) {
         self.turn = Some(Turn { started: at, ended: None });
         (self.offer, self.polling, self.retries) = (None, false, 0);
+        self.spawned.clear();
         self.open_calls.clear();
         if !self.keeps_everything {
             self.turn_number += 1;

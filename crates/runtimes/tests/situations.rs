@@ -8,7 +8,7 @@ use turnminder_rules::peer::{Place, Sighting, State};
 use turnminder_rules::time::Alarm;
 use turnminder_rules::{Clock, Settings};
 use turnminder_runtimes::RUNTIMES;
-use turnminder_runtimes::transcript::Depth;
+use turnminder_runtimes::transcript::{Depth, last_line_with};
 
 use self::replay::Scene;
 
@@ -131,4 +131,22 @@ fn a_pi_turns_unknown_only_if_the_doubt_lasts() {
     assert_eq!([after(10, true), after(900, false), after(900, true), after(900, true)], [const { State::Idle }; 4]);
     assert_eq!(after(200, true), State::Unknown);
     assert_eq!(after(10, false), State::Idle);
+}
+
+#[test]
+fn a_codex_session_works_on_while_its_subagent_has_yet_to_write() {
+    let mut scene = Scene::load("codex-2").unwrap();
+    let truth = scene.truths.iter().find(|truth| truth["situation"] == "subagent-no-daemon").unwrap().clone();
+    let rows = |scene: &Scene| -> Vec<_> {
+        let own = scene.look(Depth::Recent).into_iter().filter(|seen| truth["pid"] == seen.engine.unwrap().pid);
+        own.collect()
+    };
+    let before = rows(&scene).remove(0);
+    std::fs::write(&before.subagent_transcripts[0], "").unwrap();
+    let spawn = last_line_with(before.transcript.as_ref().unwrap(), "SubAgentActivity").unwrap();
+    scene.now.0 = serde_json::from_str::<Value>(&spawn).unwrap()["payload"]["completed_at_ms"].as_i64().unwrap();
+    let after: Vec<_> = rows(&scene).iter().map(|seen| (seen.id.clone(), seen.state.clone())).collect();
+    assert_eq!(after, [(before.id.clone(), State::Working)]);
+    scene.now.0 += 10_000;
+    assert_eq!(rows(&scene)[0].state, State::Idle);
 }

@@ -21,6 +21,8 @@ pub enum Fact {
     TurnEnded(End),
     /// Takes back an ending on an error, which the runtime will try again.
     Retrying,
+    /// It has started the subagent with this id.
+    Spawned(String),
     /// `key` is the sender's own id for the message.
     Prompt {
         text: String,

@@ -22,6 +22,7 @@ lazy_struct!("snake_case" Payload {
 });
 lazy_struct!("snake_case" Item {
     kind = "type", id, client_id, content, text, questions, command, status, aggregated_output, changes, server, tool, query,
+    activity = "kind", agent_thread_id,
 });
 
 /// Whose rollout it is. The `root` of a subagent or a side conversation is the session that it belongs to.
@@ -129,6 +130,9 @@ fn item(payload: &Payload, add: &mut impl FnMut(Fact)) {
             paths.for_each(|path| add(did("apply_patch", path, Work::Edit, item.status.word() != "completed")));
         }
         "McpToolCall" => add(did(item.tool.word(), item.server.word(), Work::Other, false)),
+        "SubAgentActivity" if item.activity.word() == "started" => {
+            add(Fact::Spawned(item.agent_thread_id.word().into()))
+        }
         "WebSearch" => add(did("web_search", &item.query.string().unwrap_or_default(), Work::Other, false)),
         _ => {}
     }

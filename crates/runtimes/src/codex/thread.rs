@@ -28,6 +28,8 @@ pub struct Thread {
     pub loaded_at: Time,
     /// The session that it is part of, once that is known. For all but a subagent, its own id.
     pub root: Option<String>,
+    /// It is new, and a thread of the same holder is at work and may just have started it.
+    pub may_be_subagent: bool,
     pub conversation: Option<Conversation>,
     /// The daemon's description, for a thread that the daemon holds.
     pub described: Option<Value>,
@@ -66,6 +68,7 @@ impl Thread {
             locked_at,
             loaded_at: locked_at.unwrap_or_default().max(holder.started),
             root: None,
+            may_be_subagent: false,
             conversation: None,
             described: None,
             is_description_stale: true,
@@ -154,6 +157,17 @@ impl Thread {
 
     pub fn is_subagent(&self) -> bool {
         self.root.as_ref().is_some_and(|root| *root != self.id)
+    }
+
+    /// The subagents that its last turn has started, and when.
+    pub fn spawned(&self) -> impl Iterator<Item = &(Time, String)> {
+        self.digest().into_iter().flat_map(|digest| &digest.spawned)
+    }
+
+    /// Whether a turn has ended since it was loaded.
+    pub fn has_had_turn(&self) -> bool {
+        let ended = self.digest().and_then(|digest| digest.turn.as_ref()?.ended.as_ref());
+        ended.is_some_and(|(at, _)| self.is_since_loading(*at))
     }
 
     pub fn status(&self) -> Option<&Value> {

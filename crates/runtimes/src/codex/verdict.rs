@@ -20,6 +20,8 @@ const ESCALATION_DELAY: Duration = Duration::from_millis(600);
 const CALL_DELAY: Duration = Duration::from_millis(1500);
 /// The rollout is written a moment after the daemon speaks.
 const ROLLOUT_LAG: Duration = Duration::from_millis(250);
+/// A subagent has begun its first turn by then, which may be after its parent's has ended.
+const SPAWNING: Duration = Duration::from_secs(3);
 /// Marks the key of a question that no request holds open.
 pub const OPEN_QUESTION: &str = "message ";
 
@@ -118,9 +120,19 @@ impl Judge<'_, '_> {
         if family.iter().any(|member| member.is_active()) {
             return Some(self.open_question().unwrap_or_else(|| self.working(last_sign)));
         }
+        if self.is_spawning() {
+            return Some(Verdict::new(State::Working, last_sign, "a subagent that it has started is about to run"));
+        }
         // The plan that ends a turn may not be on disk yet.
         let is_behind = thread.described.is_some() && thread.has_open_turn();
         (!is_behind || !self.look.is_settling(last_sign, ROLLOUT_LAG, self.follow_up)).then(|| self.at_rest(last_sign))
+    }
+
+    fn is_spawning(&mut self) -> bool {
+        let family = self.family;
+        let has_run = |id: &String| family.iter().any(|member| member.id == *id && member.has_had_turn());
+        let mut spawned = family.iter().flat_map(|member| member.spawned());
+        spawned.any(|(at, id)| !has_run(id) && self.look.is_settling(*at, SPAWNING, self.follow_up))
     }
 
     /// An approval is never written down. Without the daemon, it shows as a call that neither runs nor returns.

@@ -49,6 +49,7 @@ impl Watch for Threads {
         let was_dirty = self.threads.values().any(|thread| thread.is_dirty);
         look.each(self.threads.values_mut(), Thread::read_rollout);
         if was_dirty {
+            self.place_new_threads(look);
             self.promote_orphans();
             commands::find(&mut self.threads, look);
             screens::assign(&mut self.threads, &self.programs, look);
@@ -149,6 +150,21 @@ impl Threads {
         }
     }
 
+    /// Before its rollout exists, a subagent looks like a session of its own, unless its parent's names it.
+    fn place_new_threads(&mut self, look: &mut Look) {
+        let is_unplaced = |thread: &&Thread| thread.root.is_none() || thread.may_be_subagent;
+        for id in self.threads.values().filter(is_unplaced).map(|thread| thread.id.clone()).collect::<Vec<_>>() {
+            let Some(mut thread) = self.threads.remove(&id) else { continue };
+            let mut siblings = self.threads.values().filter(|other| other.holder.id == thread.holder.id);
+            let parent = siblings.clone().find(|other| other.spawned().any(|(_, child)| *child == id));
+            thread.root = thread.root.or_else(|| parent?.root.clone());
+            thread.may_be_subagent = thread.root.is_none()
+                && siblings.any(Thread::is_active)
+                && look.is_settling(thread.loaded_at, OPENING, &mut thread.follow_up);
+            self.threads.insert(id, thread);
+        }
+    }
+
     /// A subagent that works on after its session has unloaded would otherwise have no row.
     fn promote_orphans(&mut self) {
         let is_orphan = |thread: &&Thread| thread.root.as_ref().is_some_and(|root| !self.threads.contains_key(root));
@@ -201,12 +217,11 @@ impl Threads {
             || thread.is_for_editor()
             || thread.is_active()
             || subagents.iter().any(|subagent| subagent.is_active());
-        // Before its rollout exists, a subagent looks like a session of its own.
-        let may_be_subagent = thread.root.is_none()
-            && self.threads.values().any(|other| other.holder.id == thread.holder.id && other.is_active());
-        let is_opening =
-            (!is_live || may_be_subagent) && look.is_settling(thread.loaded_at, OPENING, &mut thread.follow_up);
-        if !is_live || is_opening || thread.is_ephemeral() {
+        if !is_live {
+            // A new thread may be about to get its screen.
+            look.is_settling(thread.loaded_at, OPENING, &mut thread.follow_up);
+        }
+        if !is_live || thread.may_be_subagent || thread.is_ephemeral() {
             thread.sighting = None;
         } else {
             let shown_by = thread.screen.as_ref().and_then(program).or(holder);

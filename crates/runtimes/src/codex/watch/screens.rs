@@ -13,7 +13,8 @@ type Rule<'a> = &'a dyn Fn(&Thread, &Program) -> bool;
 pub fn assign(threads: &mut BTreeMap<String, Thread>, programs: &[Program], look: &mut Look) {
     let mut free: Vec<&Program> = programs.iter().filter(|program| program.is_screen()).collect();
     let pids: Vec<u32> = free.iter().map(|screen| screen.process.id.pid).collect();
-    let mut unshown: Vec<&mut Thread> = threads.values_mut().filter(|thread| !thread.is_subagent()).collect();
+    let mut unshown: Vec<&mut Thread> =
+        threads.values_mut().filter(|thread| !thread.is_subagent() && !thread.may_be_subagent).collect();
     unshown.sort_by_key(|thread| std::cmp::Reverse(thread.last_chosen()));
     let machine = look.machine;
     let listener = |thread: &Thread| {
