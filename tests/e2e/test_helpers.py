@@ -3,9 +3,11 @@
 import os
 import signal
 import time
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+from rig.terminals import family
 from rig.world import DATA, HOME, MODELS, RUNTIMES, Watch, processes, running, script, until
 
 pytestmark = pytest.mark.parametrize("runtime", RUNTIMES)
@@ -62,6 +64,24 @@ def test_a_message_that_overtakes_a_question_costs_it_no_answer(world, runtime):
     world.run("question", "answer", question["id"], "Mauve")
     until("both", lambda: "Mauve" in world.heard(runtime) and "Meanwhile" in world.heard(runtime))
     assert world.settled()["helper"]["ending"] == "replied" and world.heard(runtime).count("Mauve") == 1
+
+
+def test_a_message_on_the_heels_of_an_answer_costs_neither(world, runtime):
+    world.dispatch(runtime, "ask")
+    question = world.question()
+    # A frozen agent stands for a busy machine: it finds both on its input at once.
+    agent = [each["pid"] for each in family(keeper()[0]) if each["name"] == runtime]
+    for pid in agent:
+        os.kill(pid, signal.SIGSTOP)
+    world.run("question", "answer", question["id"], "Mauve")
+    with ThreadPoolExecutor() as pool:
+        said = pool.submit(world.run, "say", 1, script(runtime, "say Noted."))
+        time.sleep(1)
+        for pid in agent:
+            os.kill(pid, signal.SIGCONT)
+        assert said.result()["outcome"] == "delivered"
+    until("the reply", lambda: world.settled()["helper"].get("report") == "Noted.")
+    assert world.heard(runtime).count("Mauve") == world.heard(runtime).count("Noted.") == 1
 
 
 def test_say_while_working_asleep_and_died(world, runtime):

@@ -17,7 +17,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
 pub use helper::{Budget, Engine, Helper, Launch, Live, Outcome, Phase, Repository, Snapshot, Worktree};
-pub use keeping::{AFTER_AN_ANSWER, Orders, SETTLING};
+pub use keeping::{Orders, SETTLING};
 pub use mail::{Letter, LetterKind};
 pub use questions::Asked;
 use serde::{Deserialize, Serialize};

@@ -11,7 +11,7 @@ use std::time::{Duration, Instant};
 use anyhow::Result;
 use turnminder_os::Process;
 use turnminder_rules::fleet::Command;
-use turnminder_rules::team::{AFTER_AN_ANSWER, Helper, Live, Orders, Party, Phase, SETTLING, Team};
+use turnminder_rules::team::{Helper, Live, Orders, Party, Phase, SETTLING, Team};
 use turnminder_rules::time::Alarm;
 use turnminder_rules::watchdog::Watchdog;
 use turnminder_rules::{Settings, Time};
@@ -204,9 +204,7 @@ impl<'a> Session<'a> {
         };
         self.helper = helper.clone();
         self.set_clocks(team, counted, alarm);
-        if orders.is_holding_mail {
-            alarm.set(AFTER_AN_ANSWER);
-        }
+
         self.carry_out(orders, &strays);
         let has_mail_for_peer = team
             .letters

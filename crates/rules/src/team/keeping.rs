@@ -2,15 +2,13 @@
 
 use std::time::Duration;
 
-use super::{Asked, Letter, LetterKind, Party, Phase, Team};
+use super::{Letter, LetterKind, Party, Phase, Team};
 use crate::fleet::Ending;
-use crate::question::{Answer, Ask, AskKind};
+use crate::question::{Answer, Ask};
 use crate::{ProcessId, Settings, Time};
 
 /// By then a runtime has written what it heard to its transcript.
 pub const SETTLING: Duration = Duration::from_secs(2);
-/// A message that follows an answer more closely can cut in before the model has read that.
-pub const AFTER_AN_ANSWER: Duration = Duration::from_millis(300);
 const FALSE_STARTS: u32 = 3;
 
 /// What is to be written to the agent.
@@ -20,8 +18,6 @@ pub struct Orders {
     /// The runtime's request, what it asked, and the answer.
     pub answers: Vec<(String, Ask, Answer)>,
     pub commands_to_end: Vec<String>,
-    /// More letters are due within [`AFTER_AN_ANSWER`].
-    pub is_holding_mail: bool,
 }
 
 impl Team {
@@ -135,15 +131,7 @@ impl Team {
         // An agent inside `wait` gets its mail as that call's result.
         let waiting = self.desk.waiters.contains_key(&party);
         let is_due = |letter: &Letter| letter.wakes && letter.handed.is_none() && (!waiting || letter.is_persons_own());
-        let is_fresh = |at: Time| now - at < AFTER_AN_ANSWER;
-        let has_just_answered = |asked: &Asked| {
-            asked.agent == party && asked.ask.kind == AskKind::Question && asked.forwarded.is_some_and(is_fresh)
-        };
         if working && self.inbox(&party).any(is_due) {
-            orders.is_holding_mail = self.questions.values().any(has_just_answered);
-            if orders.is_holding_mail {
-                return orders;
-            }
             for letter in self.letters.values_mut().filter(|letter| letter.to == party && letter.handed.is_none()) {
                 (letter.handed, letter.attempts) = (Some(now), letter.attempts + 1);
                 orders.letters.push(letter.clone());

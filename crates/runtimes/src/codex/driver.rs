@@ -35,6 +35,8 @@ pub struct AppServer {
     spawned: BTreeSet<String>,
     /// How many of our messages are not in the conversation yet.
     unheard: usize,
+    /// From an answer until it is in the conversation: the messages, by key, that would cut in before the model had it.
+    held: Option<Vec<(String, String)>>,
 }
 
 struct Command {
@@ -85,12 +87,16 @@ impl AppServer {
 
     /// A message cuts in on a script that waits for an answer, and the model may never read that script's result.
     fn release_questions(&mut self, out: &mut Out) {
-        let is_own =
-            |request: &Value| request["method"] == requests::QUESTION && request["params"]["threadId"] == self.thread;
-        for (id, request) in self.requests.extract_if(|_, request| is_own(request)) {
+        for (id, request) in self.requests.extract_if(|_, request| is_question_of(&self.thread, request)) {
             let not_yet = vec![vec![NOT_YET.into()]; request["params"].items("questions").len()];
             out.send(requests::reply(&request, &Answer::Chosen(not_yet)));
             out.tell(Event::Released(id));
+        }
+    }
+
+    fn send_held(&mut self, out: &mut Out) {
+        for (key, text) in self.held.take().unwrap_or_default() {
+            self.say(&key, &text, out);
         }
     }
 
@@ -203,6 +209,11 @@ impl AppServer {
             }
             _ => {}
         }
+        // Usage is told once the results of a response's calls are in the conversation, if the provider gives any.
+        let speaks = method == "item/started" && matches!(params["item"].text("type"), "reasoning" | "agentMessage");
+        if thread == self.thread && (speaks || matches!(method, "thread/tokenUsage/updated" | "turn/completed")) {
+            self.send_held(out);
+        }
         let over = |result: &mut Result<_, _>| (self.turns.is_empty() && self.spawned.is_empty()) || result.is_err();
         out.events.extend(self.result.take_if(over).map(Event::TurnEnded));
     }
@@ -300,6 +311,9 @@ impl Driver for AppServer {
 
     // On a busy thread, this steers the running turn.
     fn say(&mut self, key: &str, text: &str, out: &mut Out) {
+        if let Some(held) = &mut self.held {
+            return held.push((key.to_owned(), text.to_owned()));
+        }
         self.cut_in(out);
         let params = json!({"threadId": self.thread, "input": requests::input(text), "clientUserMessageId": key});
         self.call(Purpose::Say(key.to_owned()), "turn/start", params, out);
@@ -314,6 +328,9 @@ impl Driver for AppServer {
         if let (Some(command), Answer::Allow(_)) = (self.commands.get_mut(params.text("itemId")), answer) {
             (command.awaits_approval, command.running.started) = (false, out.now);
         }
+        if is_question_of(&self.thread, &request) {
+            self.held.get_or_insert_default();
+        }
         out.send(requests::reply(&request, answer));
     }
 
@@ -327,6 +344,7 @@ impl Driver for AppServer {
     }
 
     fn interrupt(&mut self, out: &mut Out) {
+        self.held = None;
         for (thread, turn) in self.turns.clone() {
             self.call(Purpose::Nothing, "turn/interrupt", json!({"threadId": thread, "turnId": turn}), out);
         }
@@ -346,34 +364,9 @@ impl Driver for AppServer {
     }
 }
 
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    /// After which of these notifications the helper's turn ends.
-    fn ends(notifications: &[&Value]) -> Vec<usize> {
-        let mut driver = AppServer { thread: "main".into(), ..AppServer::default() };
-        let ends_turn = |index: &usize| {
-            let mut out = Out::default();
-            driver.hear(notifications[*index], &mut out);
-            out.events.iter().any(|event| matches!(event, Event::TurnEnded(_)))
-        };
-        (0..notifications.len()).filter(ends_turn).collect()
-    }
-
-    #[test]
-    fn a_turn_lasts_as_long_as_its_subagent_in_whatever_order_they_are_announced() {
-        let turn = |method, thread| json!({"method": method, "params": {"threadId": thread, "turn": {"id": "1"}}});
-        let [begins, rests] = ["turn/started", "turn/completed"].map(|method| turn(method, "main"));
-        let [kid_begins, kid_rests] = ["turn/started", "turn/completed"].map(|method| turn(method, "kid"));
-        let item = json!({"type": "subAgentActivity", "kind": "started", "agentThreadId": "kid"});
-        let spawns = json!({"method": "item/completed", "params": {"threadId": "main", "item": item}});
-        let status = json!({"threadId": "kid", "status": {"type": "systemError"}});
-        let kid_fails = json!({"method": "thread/status/changed", "params": status});
-
-        assert_eq!(ends(&[&begins, &spawns, &kid_begins, &rests, &kid_rests]), [4]);
-        assert_eq!(ends(&[&begins, &spawns, &rests, &kid_begins, &kid_rests]), [4]);
-        assert_eq!(ends(&[&begins, &kid_begins, &kid_rests, &spawns, &rests]), [4]);
-        assert_eq!(ends(&[&begins, &spawns, &rests, &kid_fails]), [3]);
-    }
+fn is_question_of(thread: &str, request: &Value) -> bool {
+    request["method"] == requests::QUESTION && request["params"]["threadId"] == thread
 }
+
+#[cfg(test)]
+mod tests;

@@ -14,7 +14,7 @@ use turnminder_rules::{ProcessId, Time};
 use self::terminal::Terminal;
 pub use self::verdict::glance;
 use super::link::{File, link};
-use super::session::{self, Header};
+use super::session::Header;
 use super::{ABOUT, extension};
 use crate::files;
 use crate::look::{FollowUp, Look, Watch, is_within};
