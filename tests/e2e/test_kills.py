@@ -66,8 +66,8 @@ def test_random_kills_lose_and_double_no_message_or_answer(world):
     for thread in threads:
         thread.start()
     killed = []
-    while len(killed) < KILLS or not all(answers.values()) or "turnminder-tray" not in killed:
-        assert len(killed) < KILLS + 100, f"too little got through to tell: {answers}"
+    while len(killed) < KILLS or not all([*messages.values(), *answers.values()]) or "turnminder-tray" not in killed:
+        assert len(killed) < KILLS + 100, f"too little got through to tell: {messages}, {answers}"
         # On a busy machine, an agent needs longer between two kills to get as far as a question.
         time.sleep(chance.uniform(0, 0.5 if len(killed) < KILLS else 3))
         victims = [each for each in ours() if each["name"].startswith("turnminder") or each["name"] in RUNTIMES]
@@ -87,7 +87,8 @@ def test_random_kills_lose_and_double_no_message_or_answer(world):
             world.settled(runtime)
         until("the last reply", lambda runtime=runtime: world.settled(runtime)["helper"].get("report") == "Over.")
         heard, accepted = world.heard(runtime), messages[runtime] + answers[runtime]
-        assert messages[runtime] and {words: count for words in accepted if (count := heard.count(words)) != 1} == {}
+        wrong = {words: count for words in accepted if (count := heard.count(words)) != 1}
+        assert wrong == {}, f"{runtime}: {wrong}"
     until(lambda: f"no process in {ours()}", lambda: not ours())
     assert store_is_whole()
 
