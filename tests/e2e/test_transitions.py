@@ -39,8 +39,8 @@ def test_prompt_permission_approval_interrupt_clear_resume_and_exit(world, way):
     terminal.choose(*DIALOGS[runtime]).running("sleep 600")
     watch.expect(first := first + " working")
     until("the command", lambda: any(agent["commands"] for agent in watch.fleet()["agents"]))
+    assert [each["kind"] for each in until("the withdrawal", lambda: watch.of("withdrawn"))] == ["asking"]
     assert watch.fleet()["questions"] == []
-    assert [each["kind"] for each in watch.of("withdrawn")] == ["asking"]
     terminal.press("Escape").rest("(?i)interrupted|aborted")
     watch.expect(first := first + " idle")
 
