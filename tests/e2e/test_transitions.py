@@ -45,7 +45,7 @@ def test_prompt_permission_approval_interrupt_clear_resume_and_exit(world, way):
     watch.expect(first := first + " idle")
 
     # A pi row is its process, and the others' rows are their sessions.
-    turn(terminal.clear(), "Again.")
+    turn(watch.idle(terminal.clear()), "Again.")
     rows = [first + " working idle"] if runtime == "pi" else [first + " gone", "idle working idle"]
     watch.expect(*rows)
     assert [agent["session"] for agent in watch.fleet()["agents"]] == [terminal.session] != [session]
@@ -54,7 +54,8 @@ def test_prompt_permission_approval_interrupt_clear_resume_and_exit(world, way):
     watch.expect(*rows)
 
     resume = {"claude": "--resume", "codex": "resume", "pi": "--session"}[runtime]
-    turn(terminal.launch([resume, session, *flags]), "Back.")
+    terminal.thread = session
+    turn(watch.idle(terminal.launch([resume, session, *flags])), "Back.")
     rows = [*rows, "idle working idle"] if runtime == "pi" else [rows[0] + " idle working idle", rows[1]]
     watch.expect(*rows)
     terminal.quit()
@@ -95,12 +96,14 @@ def test_a_death_in_mid_turn_is_told_and_what_the_person_did_is_not(world, runti
 
 @pytest.mark.parametrize("runtime", RUNTIMES)
 def test_only_a_long_turn_that_ends_by_itself_is_told(world, runtime):
-    world.settings('long_turn = "2s"')
+    world.settings('long_turn = "4s"')
     watch = Follower()
-    terminal = thinking(turn(Terminal(world, runtime))).wait(2.2).press("Escape").wait(0.5).press("C-u")
+    terminal = turn(watch.idle(Terminal(world, runtime)))
+    watch.expect("idle working idle")
+    thinking(terminal).wait(4.2).press("Escape").wait(0.5).press("C-u")
     watch.expect("idle working idle working idle")
     assert watch.notices() == []
-    terminal.play("run sleep 2.2", "say Shall I go on?")
+    terminal.play("run sleep 4.2", "say Shall I go on?")
     assert watch.notice("turn-ended")["text"] == "Shall I go on?"
     thinking(terminal.wait(0.3))
     until("the notice withdrawn", lambda: watch.of("withdrawn"))
@@ -154,7 +157,7 @@ def test_a_killed_codex_daemon_is_a_death_and_its_successor_is_heard(world):
     os.kill(json.loads((HOME / ".codex/app-server-daemon/daemon.pid").read_text())["pid"], signal.SIGKILL)
     watch.expect("idle working stopped")
     terminal.close()
-    Terminal(world, "codex").wait(0.3).play(PAUSE, ASKS["codex"])
+    watch.idle(Terminal(world, "codex")).play(PAUSE, ASKS["codex"])
     watch.expect("idle working stopped", "idle working permission")
     assert until("the question", lambda: watch.fleet()["questions"])[0]["answerable"]
 
@@ -163,9 +166,9 @@ def test_a_silent_turn_reads_unknown_unless_a_command_holds_it_up(world):
     world.settings('stale_after = "2s"')
     other = world.repository("other")
     watch = Follower()
-    sleeping(Terminal(world, "pi").wait(0.5))
+    sleeping(watch.idle(Terminal(world, "pi")))
     watch.expect("idle working")
-    silent = thinking(Terminal(world, "claude", other).wait(0.3))
+    silent = thinking(watch.idle(Terminal(world, "claude", other)))
     watch.expect("idle working", "idle working unknown")
     assert "no sign of life for 2s" in world.run("show", "other")["why"]
     silent.press("Escape")
@@ -174,7 +177,7 @@ def test_a_silent_turn_reads_unknown_unless_a_command_holds_it_up(world):
 
 def test_a_pi_is_not_given_the_turns_of_others_in_its_folder(world):
     watch = Follower()
-    terminal = turn(Terminal(world, "pi").wait(0.3))
+    terminal = turn(watch.idle(Terminal(world, "pi")))
     session = terminal.session
     Terminal(world, "pi", arguments=one_shot("pi", PAUSE), ready=False).gone()
     thinking(Terminal(world, "pi")).wait(0.3).kill()

@@ -111,10 +111,12 @@ def test_runtimes_installed_after_the_watcher_started(world):
 
 def test_a_deleted_sessions_folder_is_followed_when_it_comes_back(world):
     watch = Follower()
-    Terminal(world, "claude").wait(0.3).quit()
+    watch.idle(Terminal(world, "claude")).quit()
     watch.expect("idle gone")
     shutil.rmtree(HOME / ".claude")
-    thinking(Terminal(world, "claude").wait(0.3))
+    terminal = Terminal(world, "claude")
+    watch.expect("idle gone", "idle", patience=3)
+    thinking(terminal)
     watch.expect("idle gone", "idle working", patience=3)
 
 

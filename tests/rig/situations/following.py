@@ -38,6 +38,17 @@ class Follower(Watch):
         """Waits until the rows have been through exactly these states."""
         until(lambda: f"{list(trails)}, but {self.trails()}", lambda: self.trails() == list(trails), patience)
 
+    def idle(self, terminal):
+        """Waits until the terminal's row is idle, since a state that lasts an instant need not be shown."""
+        key = "pid" if terminal.runtime == "pi" else "session"
+
+        def is_idle():
+            own = [agent for agent in self.fleet()["agents"] if agent.get(key) == getattr(terminal, key)]
+            return list(map(state, own)) == ["idle"]
+
+        until(lambda: f"{terminal.pid} idle in {self.fleet()}", is_idle, 12)
+        return terminal
+
     def notices(self):
         """The kinds of notice so far, each episode once."""
         episodes = {(each["kind"], each["agent"], each["episode"]): None for each in self.of("notice")}
