@@ -113,7 +113,8 @@ def test_a_deleted_sessions_folder_is_followed_when_it_comes_back(world):
     watch = Follower()
     watch.idle(Terminal(world, "claude")).quit()
     watch.expect("idle gone")
-    shutil.rmtree(HOME / ".claude")
+    # A child of Claude Code's may write there for a moment yet.
+    until("the home gone", lambda: subprocess.call(["rm", "-r", HOME / ".claude"]) == 0)
     terminal = Terminal(world, "claude")
     watch.expect("idle gone", "idle", patience=3)
     thinking(terminal)
