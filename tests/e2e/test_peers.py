@@ -31,6 +31,11 @@ def answerable(world, text=""):
     return until(lambda: f"a question with {text!r} in {world.run('question', 'list')}", found)[0]
 
 
+def only_agent(world):
+    (agent,) = world.run("status")["agents"]
+    return agent
+
+
 def hooks():
     return [each["pid"] for each in processes() if each["argv"][1:2] == ["hook"]]
 
@@ -75,6 +80,24 @@ def test_a_plan_and_a_patch_are_shown_whole(world):
     codex.prompt("/plan").see(r"Plan mode \(").prompt("PLAN").see("Implement this plan")
     assert not world.question()["answerable"]
     assert "turnminder focus" in world.refusal("question", "answer", world.question()["id"], "allow")
+
+
+def test_a_prompt_that_opens_before_its_response_ends_is_known_only_to_the_hook(world):
+    world.mocks["claude"].lag = 0.5
+    terminal = Terminal(world, "claude").play("run touch made && sleep 941").see(DIALOG["claude"])
+    until("the offer to connect", lambda: world.question().get("connect_would_help"))
+    terminal.choose(YES["claude"], DIALOG["claude"])
+    until(
+        "the command", lambda: [each["text"] for each in only_agent(world)["commands"]] == ["touch made && sleep 941"]
+    )
+    assert only_agent(world)["activity"] == "working"
+    terminal.close()
+
+    terminal = connected(world, "claude", "--permission-mode", "plan").play("plan", "say Begun.")
+    plan = answerable(world, "Paint the button")
+    assert plan["kind"] == only_agent(world)["waiting_for"] == "plan"
+    world.run("question", "answer", plan["id"], "allow")
+    terminal.see("● Begun")
 
 
 @pytest.mark.parametrize("runtime", RUNTIMES)

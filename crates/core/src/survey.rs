@@ -90,9 +90,13 @@ impl Survey {
         fleet.paused_until.into_iter().for_each(|until| alarm.set(until - clock.now));
         let mut editors: Vec<(usize, &[PathBuf])> = Vec::new();
         for peer in self.peers.values_mut().filter(|peer| peer.is_shown(settings)) {
-            let agent = peer.row(team, settings, clock, alarm);
+            let mut agent = peer.row(team, settings, clock, alarm);
             if let Some(question) = peer.sighting.question() {
                 let hooked = team.questions_of(&Party::Peer(agent.id.clone()));
+                // The hook is told what is asked, which the session's files may not say.
+                if let Some(told) = hooked.first().filter(|told| told.ask.kind != question.ask.kind) {
+                    Arc::make_mut(&mut agent).waiting_for = Some(told.ask.kind);
+                }
                 fleet.questions.extend(if hooked.is_empty() { vec![question] } else { hooked });
             }
             let was_long = |&length: &Duration| length >= settings.long_turn && !peer.sighting.interrupted;

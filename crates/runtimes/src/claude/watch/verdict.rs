@@ -132,7 +132,9 @@ impl Session {
         // A subagent's prompt is held back while a hook runs, so the hook leaves those alone.
         let is_main =
             |call: &Call| self.digest().is_some_and(|main| main.open_calls.iter().any(|(_, open)| open.id == call.id));
-        let reach = if call.is_some_and(is_main) { Reach::Hook } else { Reach::TerminalOnly };
+        // A call whose dialog opens before its response has ended is not written until that dialog closes.
+        let is_unwritten = || self.asks_for_call() && self.digest().is_some_and(Digest::is_awaiting_model);
+        let reach = if call.map_or_else(is_unwritten, is_main) { Reach::Hook } else { Reach::TerminalOnly };
         State::waiting(ask, format!("{} {}", self.record.status_changed.0, call.map_or("", |call| &call.id)), reach)
     }
 
