@@ -204,7 +204,6 @@ impl<'a> Session<'a> {
         };
         self.helper = helper.clone();
         self.set_clocks(team, counted, alarm);
-
         self.carry_out(orders, &strays);
         let has_mail_for_peer = team
             .letters

@@ -328,7 +328,7 @@ impl Driver for AppServer {
         if let (Some(command), Answer::Allow(_)) = (self.commands.get_mut(params.text("itemId")), answer) {
             (command.awaits_approval, command.running.started) = (false, out.now);
         }
-        if is_question_of(&self.thread, &request) {
+        if is_question_of(&self.thread, &request) && self.turns.contains_key(&self.thread) {
             self.held.get_or_insert_default();
         }
         out.send(requests::reply(&request, answer));

@@ -32,6 +32,7 @@ fn a_turn_lasts_as_long_as_its_subagent_in_whatever_order_they_are_announced() {
 #[test]
 fn a_message_waits_until_the_answer_before_it_is_in_the_conversation() {
     let (mut driver, mut out) = (AppServer { thread: "main".into(), ..AppServer::default() }, Out::default());
+    driver.hear(&json!({"method": "turn/started", "params": {"threadId": "main", "turn": {"id": "1"}}}), &mut out);
     let params = json!({"threadId": "main", "questions": [{"id": "colour", "question": "Which colour?"}]});
     driver.hear(&json!({"id": 7, "method": requests::QUESTION, "params": params}), &mut out);
     driver.answer("7", &Answer::Chosen(vec![vec!["Blue".into()]]), &mut out);
