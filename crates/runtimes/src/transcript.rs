@@ -96,8 +96,10 @@ impl Transcript {
     /// Like [`Transcript::catch_up`], and shows each entry to `visit` on its way.
     pub fn catch_up_with(&mut self, visit: &mut dyn FnMut(&Entry)) -> bool {
         let outcome = self.read_new(visit);
-        let error =
-            outcome.as_ref().err().filter(|error| error.kind() != io::ErrorKind::NotFound).map(io::Error::to_string);
+        // A file that is cut short under the reader is read again at the event that this causes.
+        let lasts =
+            |error: &&io::Error| !matches!(error.kind(), io::ErrorKind::NotFound | io::ErrorKind::UnexpectedEof);
+        let error = outcome.as_ref().err().filter(lasts).map(io::Error::to_string);
         let changed = error != self.error;
         self.error = error;
         outcome.unwrap_or(false) || changed
@@ -123,15 +125,17 @@ impl Transcript {
 
     fn read_new(&mut self, visit: &mut dyn FnMut(&Entry)) -> io::Result<bool> {
         let metadata = std::fs::metadata(&self.path)?;
-        let stamp = (metadata.len(), metadata.modified().ok());
-        if self.read.as_ref().is_some_and(|read| read.stamp == stamp) {
+        let stamp_of = |metadata: &std::fs::Metadata| (metadata.len(), metadata.modified().ok());
+        if self.read.as_ref().is_some_and(|read| read.stamp == stamp_of(&metadata)) {
             return Ok(false);
         }
         // Opening a pipe would block for ever.
         if !metadata.is_file() {
             return Err(io::Error::other("not a regular file"));
         }
-        let (mut file, length) = (File::open(&self.path)?, metadata.len());
+        let mut file = File::open(&self.path)?;
+        // The path may lead to another file by now.
+        let stamp @ (length, _) = stamp_of(&file.metadata()?);
         let appended = |read: &Position| read.stamp.0 < length && length - read.offset <= self.depth.bytes();
         let resumable = self
             .read
