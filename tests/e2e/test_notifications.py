@@ -8,7 +8,7 @@ import time
 
 import pytest
 
-from rig.desktop import desk, note, notes, press, start_tray, tray, windows, withdrawn
+from rig.desktop import close_window, desk, note, notes, press, start_tray, tray, windows, withdrawn
 from rig.terminals import Terminal, tmux
 from rig.world import DATA, HOME, Watch, processes, running, script, until
 
@@ -203,8 +203,7 @@ def test_with_no_tray_host_the_window_opens_and_a_second_start_shows_it(world):
     )
     time.sleep(0.5)
     place = {**windows()[0], "id": None}
-    desk("close")
-    until("no window", lambda: not windows())
+    close_window()
     assert world.call().returncode == 0
     until(lambda: f"{place} in {windows()}", lambda: [{**window, "id": None} for window in windows()] == [place])
     until("one app", lambda: sum(each["name"] == "turnminder-tray" for each in processes()) == 1)

@@ -2,6 +2,7 @@
 
 import json
 import subprocess
+import time
 
 from rig.world import until
 
@@ -22,6 +23,19 @@ def tray():
 
 def windows():
     return [window for window in json.loads(desk("windows")) if window["title"] == "turnminder"]
+
+
+def close_window():
+    """Presses the closing keys again if need be, since a synthetic keystroke can go astray."""
+
+    def closed():
+        desk("close")
+        deadline = time.monotonic() + 5
+        while windows() and time.monotonic() < deadline:
+            time.sleep(0.05)
+        return not windows()
+
+    until("the window close", closed)
 
 
 def notes(title=""):

@@ -7,7 +7,7 @@ import subprocess
 import urllib.error
 import urllib.request
 
-from rig.desktop import desk, windows
+from rig.desktop import close_window, desk, windows
 from rig.world import until
 
 INSPECTOR, DRIVER = 4446, 4444
@@ -69,8 +69,7 @@ class Window:
         until("the window", windows)
 
     def close(self):
-        desk("close")
-        until("the window close", lambda: not windows())
+        close_window()
 
     def attach(self):
         """Starts a driver for the page, since one is of no use once its page has ended."""
